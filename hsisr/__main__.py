@@ -1,0 +1,5 @@
+"""`python -m hsisr`, which is also what torchrun starts."""
+
+from hsisr.cli import main
+
+main()

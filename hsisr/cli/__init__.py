@@ -1,0 +1,42 @@
+"""The command line. Each command imports what it needs only when it runs, so help is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from hsisr import __version__
+from hsisr.cli import train
+from hsisr.cli.failure import FAILURES, report_failure
+
+app = typer.Typer(
+    help="Sharpen hyperspectral cubes x2, x4 or x8 with pretrained networks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (train.train,):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hsisr {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="hsisr")
+    except FAILURES as error:
+        sys.exit(report_failure(error))

@@ -1,0 +1,74 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+READING = "Reading"
+COMPUTING = "Computing"
+WRITING = "Writing"
+
+Scale = Annotated[int, Option("--scale", "-s", help="2, 4 or 8.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Weights = Annotated[Path | None, Option(help="A weights file from hsisr train.")]
+ToldBlur = Annotated[
+    str,
+    Option(
+        help="The input's blur: auto, bicubic, box, gaussian[:MTF] or none. "
+        "Naming it also makes the result consistent with the input."
+    ),
+]
+Snr = Annotated[float | None, Option(help="Add white noise of each band's mean divided by this.")]
+Seed = Annotated[int, Option(min=0, help="The seed of the random numbers.")]
+Peak = Annotated[
+    float | None, Option(help="The peak for PSNR and SSIM; by default the reference's maximum.")
+]
+BandPeak = Annotated[bool, Option("--band-peak", help="Use each band's own maximum in MPSNR.")]
+PerBand = Annotated[bool, Option("--per-band", help="Give each band's scores as well.")]
+Report = Annotated[Path | None, Option(help="Write a self-contained HTML report.")]
+
+Variable = Annotated[
+    str | None, Option(help="The cube's name in a MAT file.", rich_help_panel=READING)
+]
+BandAxis = Annotated[
+    int | None,
+    Option(
+        min=0, max=2, help="Which axis of a bare array holds the bands.", rich_help_panel=READING
+    ),
+]
+Nodata = Annotated[
+    float | None, Option(help="The value that marks missing data.", rich_help_panel=READING)
+]
+Wavelengths = Annotated[
+    Path | None, Option(help="A text file of one wavelength a band.", rich_help_panel=READING)
+]
+Mask = Annotated[
+    Path | None,
+    Option(help="A one-band image, not zero at the pixels to leave out.", rich_help_panel=READING),
+]
+
+Device = Annotated[str, Option(help="auto, cpu, cuda[:N] or mps.", rich_help_panel=COMPUTING)]
+Precision = Annotated[
+    str,
+    Option(help="auto (half precision where it is fast) or float32.", rich_help_panel=COMPUTING),
+]
+Tile = Annotated[
+    int | None,
+    Option(help="The side of the network's tiles, in input pixels.", rich_help_panel=COMPUTING),
+]
+Ensemble = Annotated[
+    bool, Option("--ensemble", help="Average the eight flips and turns.", rich_help_panel=COMPUTING)
+]
+
+Dtype = Annotated[
+    str | None,
+    Option(help="The output's data type; by default the input's.", rich_help_panel=WRITING),
+]
+Compress = Annotated[
+    bool,
+    Option("--compress", help="Compress GeoTIFF or MAT, without loss.", rich_help_panel=WRITING),
+]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace existing outputs.", rich_help_panel=WRITING)
+]

@@ -1,0 +1,41 @@
+"""Tables of scores."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from hsisr.cli.terminal import print_table, say
+from hsisr.scoring.metrics import NAMES, Scores
+from hsisr.scoring.results import HEADINGS, Row, shown
+
+
+def print_scores(rows: Mapping[str, Mapping[str, float]]) -> None:
+    cells = (
+        [label, *(shown(name, row.get(name, math.nan)) for name in NAMES)]
+        for label, row in rows.items()
+    )
+    print_table(["", *(HEADINGS[name] for name in NAMES)], cells)
+
+
+def print_rows(rows: Sequence[Row]) -> None:
+    cells = (
+        [Path(row.scene).stem, row.model, *(shown(*item) for item in row.numbers().items())]
+        for row in rows
+    )
+    print_table(["Scene", "Model", *HEADINGS.values()], cells, labels=2)
+
+
+def print_bands(scores: Scores) -> None:
+    kinds = [name if name in NAMES else "rmse" for name in scores.per_band]
+    cells = (
+        [number, *map(shown, kinds, values)]
+        for number, values in enumerate(zip(*scores.per_band.values(), strict=True), 1)
+    )
+    print_table(["Band", *map(str.upper, scores.per_band)], cells, labels=0)
+
+
+def print_method(scores: Scores) -> None:
+    origins = {"option": "given", "provenance": "from the file's provenance", "default": "assumed"}
+    say(f"Peak {scores.peak:g}; ERGAS at scale {scores.scale} ({origins[scores.scale_from]}).")
+    if counts := [f"{n} of {name.upper()}" for name, n in scores.bands_left_out.items() if n]:
+        say(f"Bands left out where undefined: {', '.join(counts)}.")

@@ -1,0 +1,51 @@
+"""Copies a cube into a file, in another data type if need be."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hsisr.cube import Source
+from hsisr.encoding import Encoding
+from hsisr.formats.base import Blueprint, Sink
+from hsisr.formats.writer import create_cube, storable
+from hsisr.gaps import read_with_gaps, strips
+from hsisr.progress import Progress, silent
+
+
+@dataclass(frozen=True)
+class Destination:
+    path: Path
+    dtype: np.dtype | None = None
+    """None keeps the input's."""
+    compress: bool = False
+    overwrite: bool = False
+
+    def dtype_for(self, source: Source) -> np.dtype:
+        return storable(self.path, self.dtype or source.dtype)
+
+
+def copy(source: Source, sink: Sink, encoding: Encoding, progress: Progress = silent) -> None:
+    done = 0
+    for window in strips(source, sink.block):
+        if encoding.dtype == source.dtype and encoding.marker is None:
+            values = source.read(window)
+        else:
+            stored, gaps = read_with_gaps(source, window)
+            values = (stored if gaps is None else np.where(gaps, 0, stored)).astype(encoding.work)
+            encoding.limit(values, np)
+            if gaps is not None:
+                np.copyto(values, encoding.marks(stored), where=gaps)
+        sink.write(window, values.astype(encoding.dtype, copy=False))
+        done += window.area
+        progress("Writing", done / source.bounds.area)
+
+
+def save(source: Source, destination: Destination, progress: Progress = silent) -> list[str]:
+    """Returns notes on what the format could not keep as it was."""
+    encoding = Encoding.for_output(source, destination.dtype_for(source))
+    metadata = replace(source.metadata, nodata=encoding.nodata)
+    blueprint = Blueprint(source.shape, encoding.dtype, metadata, destination.compress)
+    with create_cube(destination.path, blueprint, source.files, destination.overwrite) as sink:
+        copy(source, sink, encoding, progress)
+    return list(sink.notes)

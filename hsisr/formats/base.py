@@ -1,0 +1,152 @@
+"""What every reader and writer shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from hsisr.cube import Shape, Source, check_cube
+from hsisr.errors import FormatError, HsisrError
+from hsisr.metadata import Metadata
+from hsisr.window import Window
+
+AXES = "rcb"
+"""Rows, columns, bands. A layout names the same three, slowest first: BSQ is "brc"."""
+
+Box = tuple[slice, ...]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Settles what a file leaves open."""
+
+    variable: str | None = None
+    band_axis: int | None = None
+    nodata: float | None = None
+    wavelengths: Path | None = None
+    mask: Path | None = None
+
+
+def box(layout: str, window: Window, bands: slice = slice(None)) -> Box:
+    slices = dict(zip(AXES, (*window.slices, bands), strict=True))
+    return tuple(slices[axis] for axis in layout)
+
+
+def permutation(source: str, target: str) -> list[int]:
+    return [source.index(axis) for axis in target]
+
+
+def layout_with_bands_at(axis: int) -> str:
+    return ("brc", "rbc", "rcb")[axis]
+
+
+def ask_for_band_axis(name: str, shape: Sequence[int]) -> FormatError:
+    choices = ", ".join(f"{axis} ({size} bands)" for axis, size in enumerate(shape))
+    size = " x ".join(map(str, shape))
+    return FormatError(
+        f"{name} is {size} and does not say which axis holds the bands; "
+        f"give --band-axis as one of {choices}."
+    )
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Libraries meet a damaged file with errors of every type; users get one."""
+    try:
+        yield
+    except HsisrError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error.__cause__ or error).split()).rstrip(".") or type(error).__name__
+        raise FormatError(
+            f"{name} cannot be read ({cause}); check that it is whole, or export it again."
+        ) from error
+
+
+class Sliceable(Protocol):
+    def __getitem__(self, index: Box, /) -> Any: ...
+
+
+class StoredCube(Source):
+    """A cube in any array that can be sliced, which is opened on the first read."""
+
+    def __init__(
+        self,
+        path: Path,
+        layout: str,
+        stored_shape: Sequence[int],
+        dtype: np.dtype,
+        metadata: Metadata,
+        array: Callable[["StoredCube"], Sliceable],
+    ) -> None:
+        rows, columns, bands = (int(stored_shape[i]) for i in permutation(layout, AXES))
+        self.name, self.files, self.layout, self.metadata = str(path), (path,), layout, metadata
+        self.shape, self.dtype = (rows, columns, bands), dtype.newbyteorder("=")
+        check_cube(self.name, self.shape, self.dtype)
+        self._open = array
+        self._array: Sliceable | None = None
+
+    def read(self, window: Window) -> np.ndarray:
+        with reading(self.name):
+            if self._array is None:
+                self._array = self._open(self)
+            values = np.asarray(self._array[box(self.layout, window)], self.dtype)
+        return values.transpose(permutation(self.layout, AXES))
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """Everything about an output that is known before its pixels are."""
+
+    shape: Shape
+    dtype: np.dtype
+    metadata: Metadata
+    compress: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1] * self.shape[2] * self.dtype.itemsize
+
+
+class Sink(ABC):
+    """Takes a cube a window at a time."""
+
+    layout: str = AXES
+    """The memory order in which `write` needs no copy."""
+    block: int | None = None
+    """The side of the squares that the file is made of, or None if it is made of whole rows."""
+    notes: Sequence[str] = ()
+    """What the format could not keep as it was."""
+
+    @abstractmethod
+    def write(self, window: Window, values: np.ndarray) -> None: ...
+
+    def finish(self) -> None:  # noqa: B027
+        """Complete the file, once all windows are written."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release the file, finished or not."""
+
+    def buffer(self, window: Window, bands: int, dtype: np.dtype) -> np.ndarray:
+        """An array for the window's values, to be filled and passed to `write`."""
+        shape = (window.rows, window.columns, bands)
+        stored = np.empty([shape[axis] for axis in permutation(AXES, self.layout)], dtype)
+        return stored.transpose(permutation(self.layout, AXES))
+
+    def stored(self, values: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(values.transpose(permutation(AXES, self.layout)))
+
+
+class MemorySink(Sink):
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.data = np.empty(blueprint.shape, blueprint.dtype)
+
+    def buffer(self, window: Window, bands: int, dtype: np.dtype) -> np.ndarray:
+        return self.data[window.slices]
+
+    def write(self, window: Window, values: np.ndarray) -> None:
+        self.data[window.slices] = values  # NumPy skips this where `values` is that very view.

@@ -1,0 +1,249 @@
+"""MAT files: finds the cube among the variables, and writes version 5 or 7.3."""
+
+import json
+import math
+import re
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hsisr.cube import Source
+from hsisr.errors import FormatError
+from hsisr.formats.base import (
+    Blueprint,
+    MemorySink,
+    ReadOptions,
+    Sink,
+    Sliceable,
+    StoredCube,
+    ask_for_band_axis,
+    box,
+    layout_with_bands_at,
+)
+from hsisr.formats.mat_variables import CLASSES, Variable, list_variables
+from hsisr.metadata import Metadata
+from hsisr.window import Window
+
+LARGEST_CLASSIC = 256 * 2**20
+"""Version 5 is built in memory, so larger cubes are written as version 7.3."""
+CHUNK = 256
+RECORD = "hsisr_metadata"
+RECORD_VERSION = 1
+PHOTOGRAPH_BANDS = 4
+WAVELENGTH_NAME = re.compile(
+    r"wave_?lengths?(_?[nu]m)?|w(l|v|vl|av|ave)s?|lambdas?|bands?|band_?cent(er|re)s?",
+    re.IGNORECASE,
+)
+GRID_NAMES = [("nrow", "ncol"), ("rows", "cols"), ("lines", "samples"), ("h", "w"), ("nl", "nc")]
+
+Variables = dict[str, Variable]
+
+
+def _leaf(name: str) -> str:
+    return name.rpartition(".")[2].lower()
+
+
+def _grid(variables: Variables) -> tuple[int, int] | None:
+    """The image size that stands beside a bands x pixels matrix in the unmixing layout."""
+    scalars = {
+        _leaf(n): v for n, v in variables.items() if v.shape == (1, 1) and v.dtype.kind != "U"
+    }
+    for rows, columns in GRID_NAMES:
+        if rows in scalars and columns in scalars:
+            return int(scalars[rows].load().item()), int(scalars[columns].load().item())
+    return None
+
+
+def _choose(path: Path, variables: Variables, wanted: str | None, pixels: int | None) -> str:
+    arrays = {n: v.shape for n, v in variables.items() if v.dtype.kind != "U" and len(v.shape) < 4}
+    cubes = [name for name, shape in arrays.items() if len(shape) == 3]
+    matrices = [name for name, shape in arrays.items() if len(shape) == 2 and min(shape) > 1]
+
+    def listed(names: list[str]) -> str:
+        return ", ".join(f"'{n}' ({' x '.join(map(str, variables[n].shape))})" for n in names[:20])
+
+    if wanted is not None:
+        if wanted in arrays and len(arrays[wanted]) > 1:
+            return wanted
+        choices = listed(cubes + matrices) or "none"
+        raise FormatError(f"{path} has no cube '{wanted}'; the choices for --variable: {choices}.")
+    unmixing = [name for name in matrices if pixels in arrays[name]]
+    # Abundances have the shape of the data; the data is called Y or V by custom.
+    unmixing = [name for name in unmixing if _leaf(name) in ("y", "v")] or unmixing
+    found = (
+        [name for name in cubes if min(arrays[name]) > PHOTOGRAPH_BANDS]
+        or [name for name in cubes if arrays[name][2] > PHOTOGRAPH_BANDS]
+        or unmixing
+        or cubes
+        or [name for name in matrices if max(arrays[name]) <= 10 * min(arrays[name])]
+    )
+    if len(found) > 1:
+        raise FormatError(
+            f"{path} holds more than one cube; choose one with --variable: {listed(found)}."
+        )
+    if not found:
+        raise FormatError(
+            f"There is no cube in {path}, which holds {listed(list(variables)) or 'no arrays'}; "
+            "save a rows x columns x bands array, or nRow and nCol beside a bands x pixels one."
+        )
+    return found[0]
+
+
+def _vector(
+    variables: Variables, name: re.Pattern[str], sizes: tuple[int, ...]
+) -> np.ndarray | None:
+    for key, variable in variables.items():
+        size = math.prod(variable.shape)
+        numeric = variable.dtype.kind in "iuf" and size in sizes and size in variable.shape
+        if numeric and name.fullmatch(_leaf(key)):
+            values = variable.load().astype(float).ravel()
+            # A variable called 'bands' may only count or number them.
+            if not _leaf(key).startswith("band") or (size > 1 and (np.diff(values) != 1).any()):
+                return values
+    return None
+
+
+def array_band_axis(name: str, shape: tuple[int, ...], wavelengths: int | None = None) -> int:
+    """The last, as is the custom, unless the wavelengths or a square image say otherwise."""
+    if wavelengths is not None:
+        return max(axis for axis, size in enumerate(shape) if size == wavelengths)
+    if shape[0] != shape[1] == shape[2] >= 32:
+        raise ask_for_band_axis(name, shape)
+    return 2
+
+
+def _metadata(variables: Variables, bands: int) -> Metadata:
+    metadata = Metadata()
+    if RECORD in variables:
+        record = json.loads(variables[RECORD].text())
+        if record.pop("format_version") > RECORD_VERSION:
+            raise FormatError("This MAT file was written by a later hsisr; upgrade to read it.")
+        metadata = Metadata.from_record(record)
+    changes: dict[str, Any] = {}
+    for field, name in (("wavelengths", WAVELENGTH_NAME), ("fwhm", re.compile("fwhm"))):
+        if (values := _vector(variables, name, (bands,))) is not None:
+            changes[field] = tuple(values.tolist())
+    if (nodata := _vector(variables, re.compile("no_?data"), (1,))) is not None:
+        changes["nodata"] = nodata.item()
+    return replace(metadata, **changes)
+
+
+def open_mat(path: Path, options: ReadOptions) -> Source:
+    with ExitStack() as held:
+        variables = list_variables(path, held)
+        grid = _grid(variables)
+        name = _choose(path, variables, options.variable, grid and math.prod(grid))
+        variable = variables[name]
+        shape, axis = variable.shape, 2
+        unmixing = len(shape) == 2 and grid is not None and math.prod(grid) in shape
+        if unmixing and grid:
+            shape = (*grid, math.prod(shape) // math.prod(grid))
+        elif len(shape) == 2:
+            shape = (*shape, 1)
+        elif options.band_axis is not None:
+            axis = options.band_axis
+        elif RECORD not in variables:
+            centres = _vector(variables, WAVELENGTH_NAME, shape)
+            axis = array_band_axis(str(path), shape, None if centres is None else len(centres))
+
+        def array(cube: StoredCube) -> Sliceable:
+            if variable.transposed and len(variable.shape) == 3:
+                return variable.transposed()
+            values = variable.load()
+            if unmixing and values.shape[1] == shape[0] * shape[1]:
+                values = values.T
+            return values.reshape(shape, order="F").T
+
+        metadata = replace(_metadata(variables, shape[axis]), variable=name.rpartition(".")[2])
+        layout = layout_with_bands_at(axis)[::-1]
+        cube = StoredCube(path, layout, shape[::-1], variable.dtype, metadata, array)
+        cube.held.enter_context(held.pop_all())
+        cube.held.enter_context(held)  # It takes whatever the first read opens.
+        return cube
+
+
+def _companions(metadata: Metadata) -> dict[str, Any]:
+    """Plain variables for MATLAB's users, and a JSON record of everything for the way back."""
+    record = {"format_version": RECORD_VERSION, **metadata.to_record()}
+    numbers = {
+        "wavelengths": metadata.wavelengths,
+        "fwhm": metadata.fwhm,
+        "nodata": metadata.nodata,
+    }
+    variables = {name: np.array(v, float, ndmin=2) for name, v in numbers.items() if v is not None}
+    return {**variables, RECORD: json.dumps(record)}
+
+
+def _cube_name(metadata: Metadata) -> str:
+    name = metadata.variable or ""
+    legal = re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII)
+    return name if legal and name not in _companions(metadata) else "cube"
+
+
+def create_mat(path: Path, blueprint: Blueprint) -> Sink:
+    sink = (ClassicSink if blueprint.size <= LARGEST_CLASSIC else Hdf5Sink)(path, blueprint)
+    if blueprint.metadata.georeference:
+        sink.notes = [
+            f"MAT has no georeferencing that a GIS reads; it is kept in the variable {RECORD}."
+        ]
+    return sink
+
+
+class ClassicSink(MemorySink):
+    layout = "bcr"
+
+    def __init__(self, path: Path, blueprint: Blueprint) -> None:
+        self.path, self.blueprint = path, blueprint
+        self.data = np.empty(blueprint.shape, blueprint.dtype, order="F")
+
+    def finish(self) -> None:
+        from scipy.io import savemat
+
+        metadata = self.blueprint.metadata
+        variables = {_cube_name(metadata): self.data, **_companions(metadata)}
+        with self.path.open("wb") as file:
+            savemat(file, variables, do_compression=self.blueprint.compress)
+
+
+class Hdf5Sink(Sink):
+    layout = "bcr"
+    block = CHUNK
+
+    def __init__(self, path: Path, blueprint: Blueprint) -> None:
+        import h5py
+
+        # Whole chunks are written, so a chunk cache would only delay the news of a full disk.
+        self.path, self.file = path, h5py.File(path, "w", userblock_size=512, rdcc_nbytes=0)
+        for name, value in _companions(blueprint.metadata).items():
+            text = isinstance(value, str)
+            data = np.frombuffer(value.encode("utf-16-le"), "<u2")[None] if text else value
+            dataset = self.file.create_dataset(name, data=data.T)
+            dataset.attrs["MATLAB_class"] = np.bytes_("char" if text else "double")
+            if text:
+                dataset.attrs["MATLAB_int_decode"] = np.int32(2)
+        rows, columns, bands = blueprint.shape
+        self.dataset = self.file.create_dataset(
+            _cube_name(blueprint.metadata),
+            (bands, columns, rows),
+            blueprint.dtype,
+            chunks=(1, min(columns, CHUNK), min(rows, CHUNK)),
+            compression=1 if blueprint.compress else None,
+        )
+        classes = {dtype: name for name, dtype in CLASSES.items()}
+        self.dataset.attrs["MATLAB_class"] = np.bytes_(classes[blueprint.dtype.name])
+
+    def write(self, window: Window, values: np.ndarray) -> None:
+        self.dataset[box(self.layout, window)] = self.stored(values)
+
+    def finish(self) -> None:
+        self.close()
+        # MATLAB knows the version by this text, then 0x0200 and the byte-order mark.
+        header = b"MATLAB 7.3 MAT-file, Created by: hsisr, HDF5 schema 1.00 .".ljust(116)
+        with self.path.open("r+b") as file:
+            file.write(header + bytes(8) + b"\x00\x02IM")
+
+    def close(self) -> None:
+        self.file.close()

@@ -1,0 +1,61 @@
+"""Three-dimensional arrays that lie uncompressed in a file."""
+
+import math
+import tempfile
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+import numpy as np
+
+from hsisr.formats.base import Box
+
+MAPPED_BYTES = 2**24
+
+
+class RawArray:
+    def __init__(
+        self, file: IO[bytes], shape: Sequence[int], dtype: np.dtype, offset: int = 0
+    ) -> None:
+        self.file, self.shape, self.dtype, self.offset = file, tuple(shape), dtype, offset
+
+    def _ranges(self, index: Box) -> list[range]:
+        return [range(size)[part] for size, part in zip(self.shape, index, strict=True)]
+
+    def __getitem__(self, index: Box) -> np.ndarray:
+        ranges = self._ranges(index)
+        values = np.empty([len(part) for part in ranges], self.dtype.newbyteorder("="))
+        plane = math.prod(self.shape[1:]) * self.dtype.itemsize
+        # Mapped pages count as resident memory, so only a few planes are mapped at a time.
+        step = max(MAPPED_BYTES // plane, 1)
+        for start in range(0, len(values), step):
+            part = values[start : start + step]
+            offset = self.offset + ranges[0][start] * plane
+            mapped = np.memmap(self.file, self.dtype, "r", offset, (len(part), *self.shape[1:]))
+            part[...] = mapped[:, index[1], index[2]]
+        return values
+
+    def __setitem__(self, index: Box, values: np.ndarray) -> None:
+        ranges = self._ranges(index)
+        values = np.ascontiguousarray(values, self.dtype)
+        # The box is written as the longest runs that are contiguous in the file.
+        outer = 2 if values.shape[2] < self.shape[2] else int(values.shape[1] < self.shape[1])
+        for position in np.ndindex(values.shape[:outer]):
+            corner = [part[at] for part, at in zip(ranges, (*position, 0, 0, 0), strict=False)]
+            first = (corner[0] * self.shape[1] + corner[1]) * self.shape[2] + corner[2]
+            self.file.seek(self.offset + first * self.dtype.itemsize)
+            self.file.write(values[position].data)
+        self.file.flush()
+
+
+def spool(
+    file: IO[bytes], shape: Sequence[int], dtype: np.dtype, pieces: Iterable[tuple[Box, np.ndarray]]
+) -> RawArray:
+    """Decode once what can only be decoded in its own order, so that any window is cheap."""
+    array = RawArray(file, shape, dtype)
+    for index, values in pieces:
+        array[index] = values
+    return array
+
+
+def scratch_file() -> IO[bytes]:
+    return tempfile.TemporaryFile(prefix="hsisr-")

@@ -1,0 +1,137 @@
+"""Opens a path as a cube, whatever its format."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hsisr.cube import Part, Source
+from hsisr.errors import FormatError
+from hsisr.formats import envi, images, mat
+from hsisr.formats.base import ReadOptions, reading
+from hsisr.window import Window
+
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf")
+OTHER_FORMATS = {
+    ".he5": "a PRISMA (HDF-EOS5) product; convert it to GeoTIFF or ENVI with the EnMAP-Box or the "
+    "R package prismaread",
+    ".nc": "a NetCDF product, such as EMIT's; convert it to ENVI with NASA's emit-utils, or to "
+    "GeoTIFF with gdal_translate",
+    ".h5": "an HDF5 product; convert its cube to GeoTIFF with gdal_translate",
+    ".hdf": "an HDF4 product; convert its cube to GeoTIFF with gdal_translate",
+    ".jp2": "a JPEG 2000 image; convert it to GeoTIFF with gdal_translate",
+    ".zip": "an archive; unpack it first",
+}
+DEFAULTS = ReadOptions()
+
+
+def open_cube(path: Path, options: ReadOptions = DEFAULTS) -> Source:
+    """Read a file's description. Its pixels are read when a window is asked for."""
+    if not path.exists():
+        raise FormatError(f"{path} does not exist; check the path.")
+    with reading(path):
+        source = _open(path, options)
+    if options.nodata is not None:
+        source.metadata = replace(source.metadata, nodata=options.nodata)
+    if options.wavelengths is not None:
+        _supply_wavelengths(source, options.wavelengths)
+    return source if options.mask is None else Masked(source, open_cube(options.mask))
+
+
+def _open(path: Path, options: ReadOptions) -> Source:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        return images.open_folder(path, open_cube)
+    if path.stat().st_size == 0:
+        raise FormatError(f"{path} is an empty file; download or copy it again.")
+    if suffix == ".hdr":
+        return envi.open_envi(path)
+    if suffix == ".mat":
+        return mat.open_mat(path, options)
+    if suffix in TIFF_SUFFIXES:
+        from hsisr.formats.tiff import open_tiff
+
+        return open_tiff(path, options)
+    if suffix == ".npy":
+        return images.open_npy(path, options)
+    if suffix in images.IMAGE_SUFFIXES:
+        return images.open_image(path)
+    if suffix in OTHER_FORMATS:
+        raise FormatError(f"hsisr does not read {path}, which is {OTHER_FORMATS[suffix]}.")
+    if header := envi.find_header(path):
+        return envi.open_envi(header, path)
+    raise FormatError(
+        f"{path} is not a MAT, TIFF, NumPy or image file, and has no ENVI header beside it; "
+        f"put {path.stem}.hdr there, or convert it with gdal_translate."
+    )
+
+
+def find_cubes(path: Path) -> Iterator[Path]:
+    """The path itself if it is one cube, or else every cube in and below the folder."""
+    if not path.is_dir() or images.band_files(path, open_cube):
+        yield path
+        return
+    suffixes = (".hdr", ".mat", ".npy", *TIFF_SUFFIXES, *images.IMAGE_SUFFIXES)
+    for entry in images.visible(path):
+        if entry.is_dir() or entry.suffix.lower() in suffixes:
+            yield from find_cubes(entry)
+
+
+def _supply_wavelengths(source: Source, path: Path) -> None:
+    """From a list, or from a table's rows: wavelength, and perhaps an index before, FWHM after."""
+    bands = source.shape[2]
+    with reading(path):
+        lines = path.read_text("utf-8-sig", "replace").splitlines()
+        cells = [re.findall(r"[^\s,;\"]+", line) for line in lines]
+        rows = [
+            [float(c) for c in row]
+            for row in cells
+            if row and re.match(r"[0-9.]+$|[0-9.]+[eE]", row[0])
+        ]
+    if len(rows) != bands:
+        rows = [[number] for row in rows for number in row]
+    elif any(re.search(r"^[^.]*;.*[0-9],[0-9]", line) for line in lines):
+        raise FormatError(f"{path} has decimal commas; write its numbers with decimal points.")
+    if len(rows) != bands or len({len(row) for row in rows}) != 1:
+        raise FormatError(
+            f"{path} gives {len(rows)} numbers, but {source.name} has {bands} bands; "
+            "list one wavelength a line."
+        )
+    table = np.array(rows).T
+    if len(table) > 1 and table[0, 0] <= 1 and (np.diff(table[0]) == 1).all():
+        table = table[1:]
+    metadata = replace(source.metadata, wavelengths=tuple(table[0].tolist()), wavelength_units=None)
+    if len(table) > 1:
+        metadata = replace(metadata, fwhm=tuple(table[1].tolist()))
+    units = "Nanometers" if metadata.nanometres == metadata.wavelengths else "Micrometers"
+    source.metadata = replace(metadata, wavelength_units=units)
+    source.files += (path,)
+
+
+class Masked(Part):
+    """A cube without the pixels at which a second, one-band image is not zero.
+
+    With `keep`, those are the only pixels that it has.
+    """
+
+    def __init__(self, whole: Source, mask: Source, keep: bool = False) -> None:
+        super().__init__(whole)
+        self.keep = keep
+        self.mask, self.masked, self.files = (
+            self.held.enter_context(mask),
+            True,
+            whole.files + mask.files,
+        )
+        if mask.shape != (*whole.shape[:2], 1):
+            self.close()
+            raise FormatError(
+                f"The mask {mask.name} is {' x '.join(map(str, mask.shape))}; it must be one band "
+                f"of {whole.shape[0]} x {whole.shape[1]} pixels, like {whole.name}."
+            )
+
+    def excluded(self, window: Window) -> np.ndarray:
+        own = (self.mask.read(window)[..., 0] == 0) == self.keep
+        inherited = super().excluded(window)
+        return own if inherited is None else own | inherited

@@ -1,0 +1,64 @@
+"""Where a cube's pixels lie on the ground."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+Transform = tuple[float, float, float, float, float, float]
+"""GDAL's order: x of the corner, x per column, x per row, then the same for y."""
+
+
+class ControlPoint(NamedTuple):
+    """Row and column count from the top-left corner of the first pixel (PixelIsArea)."""
+
+    row: float
+    column: float
+    x: float
+    y: float
+    z: float = 0.0
+
+
+@dataclass(frozen=True)
+class Georeference:
+    crs: str | None = None
+    """WKT, of the transform or else of the control points."""
+    transform: Transform | None = None
+    gcps: tuple[ControlPoint, ...] = ()
+    rpcs: Mapping[str, str] | None = None
+    """With GDAL's keys. Lines and samples count from the centre of the first pixel."""
+    envi: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """An ENVI header's own map keys, which may name a projection that GDAL does not know."""
+
+    def __bool__(self) -> bool:
+        return bool(self.transform or self.gcps or self.rpcs)
+
+    def regridded(self, scale: float = 1, row: int = 0, column: int = 0) -> "Georeference":
+        """For a grid that starts at the given pixel and has `scale` pixels for each present one."""
+        transform, envi = self.transform, dict(self.envi)
+        if transform is not None:
+            x, xc, xr, y, yc, yr = transform
+            east, north = column * xc + row * xr, column * yc + row * yr
+            transform = (x + east, xc / scale, xr / scale, y + north, yc / scale, yr / scale)
+            if "map info" in envi:
+                envi["map info"] = _regridded_map_info(envi["map info"], scale, east, north)
+        gcps = tuple(
+            point._replace(row=(point.row - row) * scale, column=(point.column - column) * scale)
+            for point in self.gcps
+        )
+        rpcs = None
+        if self.rpcs:
+            rpcs = dict(self.rpcs)
+            for axis, start in (("LINE", row), ("SAMP", column)):
+                offset = (float(rpcs[f"{axis}_OFF"]) - start) * scale + (scale - 1) / 2
+                rpcs[f"{axis}_OFF"] = repr(offset)
+                rpcs[f"{axis}_SCALE"] = repr(float(rpcs[f"{axis}_SCALE"]) * scale)
+        return replace(self, transform=transform, gcps=gcps, rpcs=rpcs, envi=envi)
+
+
+def _regridded_map_info(text: str, scale: float, east: float, north: float) -> str:
+    """{projection, reference pixel (from one), its map coordinates, pixel size, ...}."""
+    projection, *items = (item.strip() for item in text.strip("{}").split(","))
+    column, row, x, y, width, height = map(float, items[:6])
+    numbers = [(column - 1) * scale + 1, (row - 1) * scale + 1, x + east, y + north]
+    numbers += [width / scale, height / scale]
+    return "{" + ", ".join([projection, *map(repr, numbers), *items[6:]]) + "}"

@@ -1,0 +1,62 @@
+"""How a light network learns of the blur: it is told, or it judges from the image."""
+
+import torch
+from torch import Tensor, nn
+
+from hsisr.resample import BLURS, DEFAULT_MTF, Blur
+
+HINT_SIZE = len(BLURS) + 1
+GAUSSIAN = BLURS.index("gaussian")
+MTF_UNIT = 0.15
+JUDGE_WIDTH = 48
+
+
+def blur_hint(blur: Blur) -> Tensor:
+    """The share of belief in each kind of blur, then how far the MTF is from its default."""
+    hint = torch.zeros(HINT_SIZE)
+    hint[BLURS.index(blur.kind)] = 1
+    hint[-1] = (blur.mtf - DEFAULT_MTF) / MTF_UNIT
+    return hint
+
+
+def hint_from_verdict(verdict: Tensor) -> Tensor:
+    belief = verdict[:, :-1].softmax(1)
+    return torch.cat([belief, belief[:, GAUSSIAN, None] * verdict[:, -1:]], 1)
+
+
+class BlurJudge(nn.Module):
+    """(N, K, H, W) to a verdict: a logit for each kind of blur, then the Gaussian's MTF.
+
+    It compares the mean responses of its filters on a log scale, as one compares power spectra.
+    """
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        width = JUDGE_WIDTH
+        self.head = nn.Conv2d(channels, width, 5, padding=2, bias=False)
+        self.body = nn.ModuleList(
+            nn.Conv2d(width, width, 3, padding=1, bias=False) for _ in range(3)
+        )
+        self.tail = nn.Sequential(nn.Linear(4 * width, 64), nn.ReLU(), nn.Linear(64, HINT_SIZE))
+
+    def forward(self, images: Tensor) -> Tensor:
+        size = images.norm(dim=1, keepdim=True).mean((2, 3), keepdim=True)
+        x = (2 * images / size.clamp_min(1e-4)).contiguous(memory_format=torch.channels_last)
+        responses = []
+        for layer in (self.head, *self.body):
+            x = layer(x).relu_()
+            responses.append(x.mean((2, 3), dtype=torch.float))
+        levels = (torch.cat(responses, 1) + 0.01).log()
+        return self.tail((levels - levels.mean(1, keepdim=True)).to(self.head.weight.dtype)).float()
+
+
+class BlurModulation(nn.Module):
+    """A factor for each feature channel at each of several places, according to the hint."""
+
+    def __init__(self, places: int, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(places, HINT_SIZE, width))
+
+    def forward(self, hint: Tensor) -> Tensor:
+        """(places, N, width)."""
+        return 1 + hint.to(self.weight.dtype) @ self.weight

@@ -1,0 +1,216 @@
+"""CSSFENet, from "Hyperspectral Image Super-Resolution Based on Feature Diversity Extraction".
+
+A cube is one channel of a volume, so features are (N, C, bands, H, W) and any band count fits.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hsisr.models.blur import BlurJudge, BlurModulation
+from hsisr.models.network import Network
+from hsisr.models.settings import CSSFENetSettings
+
+Kernel = tuple[int, int, int]
+POINT, VOLUME = (1, 1, 1), (3, 3, 3)
+SPECTRAL, SPATIAL = (3, 1, 1), (1, 3, 3)
+LINES = [SPECTRAL, (1, 1, 3), (1, 3, 1)]
+FEC_KERNELS: dict[str, list[Kernel]] = {
+    "3d": [VOLUME],
+    "b": [SPATIAL, (3, 1, 3), (3, 3, 1)],
+    "c": LINES * 3,
+    "d": LINES,
+    "e": LINES * 2,
+}
+"""The parallel kernels of Figure 2."""
+
+TRAINING_GATE_WINDOW = 16
+"""A light network trains its gates on this corner of a patch, which saves a quarter of a step."""
+
+
+def conv(inputs: int, outputs: int, kernel: Kernel, bias: bool) -> nn.Conv3d:
+    depth, height, width = kernel
+    padding = (depth // 2, height // 2, width // 2)
+    return nn.Conv3d(inputs, outputs, kernel, padding=padding, bias=bias)
+
+
+class FEC(nn.Module):
+    """3D-FEC (equations 6 and 7): small kernels side by side, fused by a 1x1x1 convolution."""
+
+    def __init__(self, inputs: int, width: int, kind: str) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(conv(inputs, width, k, True) for k in FEC_KERNELS[kind])
+        self.fuse = conv(width * len(self.branches), width, POINT, True)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.fuse(torch.cat([branch(x) for branch in self.branches], 1))
+
+
+class FDEM(nn.Module):
+    """Feature Diversity Enhancement Module (equations 15 to 18)."""
+
+    def __init__(self, width: int, kind: str, bias: bool) -> None:
+        super().__init__()
+        kernels = FEC_KERNELS[kind]
+        self.first = nn.ModuleList(conv(width, width, k, bias) for k in kernels)
+        self.second = nn.ModuleList(conv(width, width, k, False) for k in kernels)
+        self.fuse = conv(width * len(kernels), width, POINT, bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Equation 18's concatenation and fusion are linear, so they fold into each branch's
+        # second kernel: the same function, without the wide tensor.
+        shares = self.fuse.weight.flatten(1).chunk(len(self.first), 1)
+        total, bias = x, self.fuse.bias
+        for first, second, share in zip(self.first, self.second, shares, strict=True):
+            assert isinstance(second, nn.Conv3d)
+            kernel = (second.weight.permute(2, 3, 4, 1, 0) @ share.T).permute(4, 3, 0, 1, 2)
+            branch = functional.conv3d(first(x).relu_(), kernel, bias, padding=second.padding)
+            total, bias = branch.add_(total), None
+        return total
+
+
+class SSFFM(nn.Module):
+    """Spatial-Spectral Feature Fusion Module, in each form of Figure 4 (equations 19 to 25)."""
+
+    def __init__(self, width: int, kind: str, bias: bool) -> None:
+        super().__init__()
+        paths: list[list[Kernel]] = {
+            "3d": [[VOLUME]],
+            "s-1d-2d": [[SPECTRAL, SPATIAL]],
+            "s-three-1d": [LINES],
+            "p-1d-2d": [[SPECTRAL], [SPATIAL]],
+        }[kind]
+        self.paths = nn.ModuleList(
+            nn.Sequential(*(conv(width, width, k, bias) for k in path)) for path in paths
+        )
+        self.spatial = conv(width, width, SPATIAL, bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        first, *others = (path(x) for path in self.paths)
+        return self.spatial(sum(others, first).relu())
+
+
+class CSSFEM(nn.Module):
+    """FDEM's features times a channel gate that is computed from SSFFM's (equations 8 to 14)."""
+
+    def __init__(self, settings: CSSFENetSettings) -> None:
+        super().__init__()
+        width, bias = settings.width, not settings.light
+        self.fdem = FDEM(width, settings.fec, bias)
+        self.ssffm = (
+            nn.Identity() if settings.ssffm == "off" else SSFFM(width, settings.ssffm, bias)
+        )
+        self.attention: nn.Module | None = None
+        if settings.attention:
+            # On pooled features, a 1x1x1 convolution is a linear layer.
+            hidden = math.ceil(width / 2)
+            last = nn.Linear(hidden, width)
+            nn.init.constant_(last.bias, 2.0)  # Gates start open, so the signal survives the depth.
+            self.attention = nn.Sequential(nn.Linear(2 * width, hidden), nn.ReLU(), last)
+
+    def gate(self, diverse: Tensor) -> Tensor:
+        """(N, C, 1, 1, 1) from FDEM's output."""
+        assert self.attention is not None
+        fused = self.ssffm(diverse).movedim(1, -1).flatten(1, 3)
+        pooled = torch.cat([fused.mean(1), fused.amax(1)], 1)
+        return self.attention(pooled).sigmoid()[:, :, None, None, None]
+
+
+class SubPixel(nn.Module):
+    """Moves channels into the two spatial axes of a volume."""
+
+    def __init__(self, factor: int) -> None:
+        super().__init__()
+        self.factor = factor
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.pixel_shuffle(x.transpose(1, 2), self.factor).transpose(1, 2)
+
+
+class CSSFENet(Network):
+    memory_format = torch.channels_last_3d
+
+    def __init__(self, settings: CSSFENetSettings, scale: int, channels: int) -> None:
+        super().__init__()
+        self.settings, self.scale = settings, scale
+        width = settings.width
+        self.blocks = nn.ModuleList(CSSFEM(settings) for _ in range(settings.modules))
+        self.dense = nn.ModuleList(self._dense_fusion(n) for n in range(2, settings.modules))
+        self.judge = self.modulation = None
+        if settings.light:
+            self.judge = BlurJudge(channels)
+            self.modulation = BlurModulation(settings.modules + 2, width)
+            self.head = conv(1, width, VOLUME, False)
+            self.tail = conv(width, scale**2, SPATIAL, False)
+            self.upsample, self.shuffle = nn.Sequential(), SubPixel(scale)
+        else:
+            self.head = nn.Sequential(
+                FEC(1, width, settings.fec), nn.ReLU(), FEC(width, width, settings.fec)
+            )
+            self.upsample = nn.Sequential(conv(width, width, VOLUME, True))
+            for _ in range(int(math.log2(scale))):
+                self.upsample.extend([conv(width, 4 * width, VOLUME, True), SubPixel(2)])
+            self.tail, self.shuffle = conv(width, 1, VOLUME, True), SubPixel(1)
+        for parameter in self.tail.parameters():
+            nn.init.zeros_(parameter)
+
+    def _dense_fusion(self, inputs: int) -> nn.Conv3d:
+        """Equation 2's 1x1x1 convolution. It starts by passing the newest features on."""
+        width = self.settings.width
+        fusion = conv(inputs * width, width, POINT, not self.settings.light)
+        with torch.no_grad():
+            fusion.weight.mul_(0.1)[:, -width:, 0, 0, 0] += torch.eye(width)
+        return fusion
+
+    @property
+    def halo(self) -> int:
+        settings = self.settings
+        module = 2 if settings.attention or settings.ssffm == "off" else 4
+        return settings.modules * module + (2 if settings.light else 6)
+
+    def _trunk(
+        self, images: Tensor, hint: Tensor, gate: Callable[[int, CSSFEM, Tensor], Tensor]
+    ) -> Tensor:
+        """Equations 1 and 2."""
+        shallow = self.head(images.unsqueeze(1)).contiguous(memory_format=self.memory_format)
+        x = self.modulated(shallow, hint, -1)
+        earlier: list[Tensor] = []
+        for index, block in enumerate(self.blocks):
+            assert isinstance(block, CSSFEM)
+            x = block.fdem(x)
+            if block.attention is None:
+                x = self.modulated(block.ssffm(x), hint, index)
+            else:
+                x = x * self.modulated(gate(index, block, x), hint, index)
+            if 0 < index <= len(self.dense):
+                x = self.dense[index - 1](torch.cat([*earlier, x], 1))
+            earlier.append(x)
+        return x + self.modulated(shallow, hint, -2)
+
+    def features(self, images: Tensor, hint: Tensor, gates: Sequence[Tensor] = ()) -> Tensor:
+        side = TRAINING_GATE_WINDOW if self.training and self.settings.light else None
+
+        def gate(index: int, block: CSSFEM, x: Tensor) -> Tensor:
+            if gates:
+                return gates[index]
+            # Sliced with the channels last, so that the gradient comes back in that layout too.
+            return block.gate(x.movedim(1, -1)[:, :, :side, :side].contiguous().movedim(-1, 1))
+
+        return self._trunk(images, hint, gate)
+
+    def gates(self, patches: Tensor, hint: Tensor) -> list[Tensor]:
+        found: list[Tensor] = []
+
+        def gate(index: int, block: CSSFEM, x: Tensor) -> Tensor:
+            found.append(block.gate(x).mean(0, keepdim=True))
+            return found[index]
+
+        self._trunk(patches, hint, gate)
+        return found
+
+    def reconstruct(self, features: Tensor) -> Tensor:
+        """Equation 3, without its bicubic term."""
+        return self.shuffle(self.tail(self.upsample(features))).squeeze(1)

@@ -1,0 +1,144 @@
+"""The steps of a run, with validation, checkpoints and a clean stop."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from hsisr.errors import HsisrError
+from hsisr.models.weights import Model, weights_bytes
+from hsisr.training.losses import total_loss
+from hsisr.training.optimisation import Optimisation
+from hsisr.training.patches import PatchSampler
+from hsisr.training.ranks import Ranks
+from hsisr.training.record import RunFolder, State
+from hsisr.training.validation import Validator
+from hsisr.upscaling.device import fastest_precision
+
+VALIDATIONS = 8
+LOG_ROWS = 200
+CHECKPOINT_SECONDS = 30
+
+Watcher = Callable[[State, float], None]
+"""Sees the state and the loss after every step."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """The run was stopped on request, after saving its checkpoint."""
+
+
+@contextmanager
+def _deferred_interrupts() -> Iterator[threading.Event]:
+    """Ctrl-C in the middle of an update would leave the weights half changed."""
+    asked = threading.Event()
+    numbers = (
+        (signal.SIGINT, signal.SIGTERM)
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
+    handlers = {number: signal.signal(number, lambda *_: asked.set()) for number in numbers}
+    try:
+        yield asked
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+@dataclass
+class Trainer:
+    model: Model
+    sampler: PatchSampler
+    validator: Validator | None
+    """Only the first rank has one, and only that rank writes."""
+    folder: RunFolder
+    state: State
+    ranks: Ranks
+
+    def __post_init__(self) -> None:
+        self.precision = fastest_precision(self.ranks.device)
+        self.network = self.model.network.placed(self.ranks.device, torch.float)
+        self.network.train().requires_grad_(True)
+        self.optimisation = Optimisation(self.network, self.sampler.training, self.precision)
+
+    def begin(self) -> None:
+        """The starting weights are the best until others beat them."""
+        if self.validator:
+            state = self.state
+            state.before = state.best = state.latest = self.validator(replace(self.model))
+            state.log.append([0, 0, None, None, state.before])
+            self.folder.write(self.folder.weights, weights_bytes(self.model.card, self.network))
+            self._save()
+
+    def run(self, watcher: Watcher) -> None:
+        state, parallel = self.state, self.ranks.wrap(self.network)
+        origin = saved = time.monotonic()
+        origin -= state.seconds
+        with _deferred_interrupts() as asked:
+            while state.done < 1:
+                before = state.done
+                rate, loss = self._step(parallel)
+                state.seconds, stop = self.ranks.largest(time.monotonic() - origin, asked.is_set())
+                validated = self._record(before, rate, loss)
+                watcher(state, loss)
+                if validated or stop or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                    self._save()
+                    saved = time.monotonic()
+                if stop and state.done < 1:
+                    raise Interrupted
+        if self.validator:
+            self.folder.plot(state)
+
+    def _step(self, parallel: torch.nn.Module) -> tuple[float, float]:
+        state, ranks = self.state, self.ranks
+        rng = np.random.default_rng([state.identity["seed"], state.step, ranks.rank])
+        batch = self.sampler.batch(rng)
+        with torch.autocast(ranks.device.type, self.precision, self.precision != torch.float):
+            prediction = parallel(batch.inputs, batch.blur * batch.told, batch.coarse)
+        loss = total_loss(prediction, batch, self.sampler.training)
+        if not math.isfinite(value := loss.item()):
+            raise HsisrError(
+                f"The loss is not finite at step {state.step}; lower learning_rate in --config."
+            )
+        epoch = state.step * ranks.count / self.sampler.steps_per_epoch
+        rate = self.optimisation.rate(state.step, state.done, epoch)
+        self.optimisation.step(loss, rate)
+        state.step += 1
+        return rate, value
+
+    def _record(self, before: float, rate: float, loss: float) -> bool:
+        """Log and validate at even shares of the run. Returns whether it validated."""
+        state, gain = self.state, None
+        state.loss_sum, state.loss_count = state.loss_sum + loss, state.loss_count + 1
+        if self.validator and int(state.done * VALIDATIONS) > int(before * VALIDATIONS):
+            # A new Model, because inference keeps a copy of each one's weights.
+            gain = state.latest = self.validator(replace(self.model))
+            if gain > state.best:
+                state.best, state.best_step = gain, state.step
+                self._keep()
+        if gain is not None or int(state.done * LOG_ROWS) > int(before * LOG_ROWS):
+            state.log.append(
+                [state.step, state.seconds, rate, state.loss_sum / state.loss_count, gain]
+            )
+            state.loss_sum, state.loss_count = 0.0, 0
+        return gain is not None
+
+    def _keep(self) -> None:
+        state, card = self.state, self.model.card
+        run = {
+            **state.identity,
+            "steps": state.step,
+            "minutes": round(state.seconds / 60, 1),
+            "held_out_gain": round(state.best, 3),
+        }
+        card = replace(card, provenance={"runs": [*card.provenance.get("runs", []), run]})
+        self.folder.write(self.folder.weights, weights_bytes(card, self.network))
+
+    def _save(self) -> None:
+        if self.validator:
+            self.folder.save(self.state, self.optimisation.state())

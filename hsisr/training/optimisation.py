@@ -1,0 +1,85 @@
+"""The optimisers of a recipe, and their learning rate over time."""
+
+import torch
+from torch import Tensor
+
+from hsisr.models.network import Network
+from hsisr.training.muon import Muon
+from hsisr.training.recipe import Schooling
+
+WARM_UP_STEPS = 40
+ADAM_SHARE = 0.3
+"""Beside Muon, the first and last layers take Adam, at this share of the rate."""
+MODULATION_SHARE = 2.0
+LONGEST_GRADIENT = 1.0
+
+
+class Optimisation:
+    def __init__(self, network: Network, training: Schooling, precision: torch.dtype) -> None:
+        self.training, self.parameters = training, dict(network.named_parameters())
+        device = next(network.parameters()).device.type
+        self.scaler = torch.GradScaler(device, enabled=precision == torch.half)
+        self.optimisers: list[torch.optim.Optimizer]
+        if training.optimiser == "adam":
+            everything = [{"params": list(self.parameters.values()), "share": 1.0}]
+            self.optimisers = [torch.optim.AdamW(everything, weight_decay=training.weight_decay)]
+            return
+        hidden, ends, modulation = [], [], []
+        for name, parameter in self.parameters.items():
+            if name.startswith("modulation"):
+                modulation.append(parameter)
+            elif parameter.ndim < 4 or {"head", "tail"} & set(name.split(".")):
+                ends.append(parameter)
+            else:
+                hidden.append(parameter)
+        groups = [
+            {"params": ends, "share": ADAM_SHARE},
+            {"params": modulation, "share": MODULATION_SHARE},
+        ]
+        work = torch.bfloat16 if precision == torch.bfloat16 else torch.float
+        self.optimisers = [
+            Muon(hidden, training.learning_rate, training.weight_decay, work),
+            torch.optim.Adam(groups, betas=(0.9, 0.99), foreach=True),
+        ]
+
+    def rate(self, step: int, done: float, epoch: float) -> float:
+        training = self.training
+        if training.schedule == "linear":
+            return training.learning_rate * min(1 - done, (step + 1) / WARM_UP_STEPS)
+        halvings = epoch // training.halving_epochs if training.schedule == "halving" else 0
+        return training.learning_rate * 0.5**halvings
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        self.scaler.scale(loss).backward()
+        for optimiser in self.optimisers:
+            self.scaler.unscale_(optimiser)
+            for group in optimiser.param_groups:
+                group["lr"] = rate * group.get("share", 1.0)
+        if self.training.optimiser == "muon":
+            torch.nn.utils.clip_grad_norm_(self.parameters.values(), LONGEST_GRADIENT, foreach=True)
+        for optimiser in self.optimisers:
+            self.scaler.step(optimiser)
+            optimiser.zero_grad()
+        self.scaler.update()
+
+    def state(self) -> dict[str, Tensor]:
+        """The parameters, and under `name/key` what the optimisers remember of each."""
+        state: dict[str, Tensor] = dict(self.parameters)
+        for optimiser in self.optimisers:
+            for name, parameter in self.parameters.items():
+                state |= {f"{name}/{k}": v for k, v in optimiser.state.get(parameter, {}).items()}
+        return {name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}
+
+    @torch.no_grad()
+    def restore(self, state: dict[str, Tensor]) -> None:
+        owners = {
+            p: o for o in self.optimisers for group in o.param_groups for p in group["params"]
+        }
+        for path, tensor in state.items():
+            name, _, key = path.partition("/")
+            parameter = self.parameters[name]
+            if not key:
+                parameter.copy_(tensor)
+            else:
+                like = tensor if key == "step" else torch.empty_like(parameter).copy_(tensor)
+                owners[parameter].state[parameter][key] = like

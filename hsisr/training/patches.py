@@ -1,0 +1,130 @@
+"""Cuts patches and degrades them, on the training device. A seed and a step fix a batch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hsisr.models.blur import blur_hint
+from hsisr.resample import Blur, reduction
+from hsisr.training.recipe import Schooling
+from hsisr.training.store import Chip, ChipStore
+from hsisr.training.variation import CHANNELS, draw_blurs, invent_bands, shrink
+from hsisr.upscaling.components import contrast, high_pass, leading_directions
+from hsisr.window import Window
+
+MOST_SHRINKING = 1.6
+TOLD_SHARE = 0.35
+NOISY_SHARE = 0.3
+NOISE_RANGE = (0.01, 0.4)
+"""As a share of the patch's contrast."""
+SIDE_STEP = 4
+"""Patch sides are rounded to this, because each new shape costs the convolutions a set-up."""
+SMALL_SHARE = 0.1
+"""Batches of half the side, so that small scenes and the edges of scenes are learnt too."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Tensor
+    blur: Tensor
+    """The true blur, as a hint."""
+    told: Tensor
+    """(N, 1): 1 where the network is given that hint."""
+    coarse: Tensor
+    truth: Tensor
+    valid: Tensor
+    """(N, 1, H, W): 1 where the truth is known."""
+
+
+class PatchSampler:
+    def __init__(
+        self, store: ChipStore, training: Schooling, scale: int, device: torch.device
+    ) -> None:
+        self.store, self.training, self.scale, self.device = store, training, scale, device
+        chips = store.chips
+        self.sides = np.array([min(chip.rows, chip.columns) // scale for chip in chips])
+        self.channels = np.array([0 if training.components else chip.channels for chip in chips])
+        areas = np.array([chip.rows * chip.columns for chip in chips], float)
+        groups = np.array([chip.group for chip in chips])
+        # A path's share is the fourth root of its area: a few real cubes are neither drowned by
+        # thousands of photographs nor learnt by heart.
+        self.shares = areas * np.bincount(groups, areas)[groups] ** -0.75
+        # An epoch is one pass over the area in all eight orientations.
+        self.steps_per_epoch = 8 * areas.sum() / (training.batch * (training.patch * scale) ** 2)
+
+    def batch(self, rng: np.random.Generator) -> Batch:
+        chips, side = self._choose(rng)
+        patches = torch.stack([self._cut(chip, side * self.scale, rng) for chip in chips])
+        truth, valid = patches[:, :-1], (patches[:, -1:] > 0.99).float()
+        coarse, blur = self._degrade(truth, rng)
+        told = self._tensor(rng.random((len(chips), 1)) < TOLD_SHARE)
+        if not self.training.components:
+            return Batch(coarse, blur, told, coarse, truth, valid)
+        passed = high_pass(coarse).flatten(2)
+        directions = leading_directions(passed @ passed.mT, self.training.components)
+        signs = rng.choice([-1.0, 1.0], (len(chips), 1, directions.shape[-1]))
+        signs[..., 0] = 1
+        directions = directions * self._tensor(signs)
+        level = coarse.mean((2, 3), keepdim=True)
+        coarse, truth = (
+            torch.einsum("nbhw,nbk->nkhw", x - level, directions) for x in (coarse, truth)
+        )
+        inputs = high_pass(coarse)
+        unit = contrast(inputs)
+        return Batch(inputs / unit, blur, told, coarse / unit, truth / unit, valid)
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array.astype(np.float32)).to(self.device)
+
+    def _choose(self, rng: np.random.Generator) -> tuple[list[Chip], int]:
+        """The first chip decides the side, and the others are drawn from those that fit it."""
+        training = self.training
+        first = rng.choice(len(self.shares), p=self.shares / self.shares.sum())
+        small = training.blur == "mix" and rng.random() < SMALL_SHARE
+        side = int(min(self.sides[first], max(training.patch // 2, 2) if small else training.patch))
+        if SIDE_STEP < side < training.patch:
+            side -= side % SIDE_STEP
+        count = round(training.batch * min((training.patch / side) ** 2, 4))
+        shares = self.shares * (self.sides >= side) * (self.channels == self.channels[first])
+        others = rng.choice(len(shares), count - 1, p=shares / shares.sum())
+        return [self.store.chips[index] for index in (first, *others)], side
+
+    def _cut(self, chip: Chip, side: int, rng: np.random.Generator) -> Tensor:
+        """(channels + 1, side, side), in one of the eight orientations."""
+        span = side
+        if chip.photograph:
+            span = int(
+                side * rng.uniform(1, min(MOST_SHRINKING, min(chip.rows, chip.columns) / side))
+            )
+        row, column = (int(rng.integers(size - span + 1)) for size in (chip.rows, chip.columns))
+        patch = self._tensor(self.store.cut(chip, Window(row, column, span, span)))
+        patch = shrink(patch.permute(2, 0, 1), side).rot90(int(rng.integers(4)), (1, 2))
+        if rng.random() < 0.5:
+            patch = patch.mT
+        values = patch[:-1] / chip.peak
+        if chip.photograph:
+            values = invent_bands(values, rng)
+        if self.training.components:
+            values = functional.pad(values, (0, 0, 0, 0, 0, CHANNELS - len(values)))
+        return torch.cat([values, patch[-1:]])
+
+    def _degrade(self, truth: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        count, side = len(truth), truth.shape[-1] // self.scale
+        mixed = self.training.blur == "mix"
+        blurs = [
+            draw_blurs(rng) if mixed else (Blur.parse(self.training.blur),) * 2
+            for _ in range(count)
+        ]
+        matrices = [[reduction(side, self.scale, blur) for blur in pair] for pair in blurs]
+        down, across = self._tensor(np.array(matrices)).split(1, 1)
+        coarse = down @ truth @ across.mT
+        hint = torch.stack([(blur_hint(a) + blur_hint(b)) / 2 for a, b in blurs])
+        if mixed:
+            strength = np.exp(rng.uniform(*np.log(NOISE_RANGE), count))
+            strength *= rng.random(count) < NOISY_SHARE
+            noise = self._tensor(rng.standard_normal(coarse.shape) * strength[:, None, None, None])
+            coarse = coarse + noise * contrast(high_pass(coarse)) * (coarse != 0)
+        return coarse, hint.to(self.device)

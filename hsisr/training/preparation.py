@@ -1,0 +1,59 @@
+"""Reads the training regions into the store, a chip at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hsisr.cube import Part, Source
+from hsisr.errors import HsisrError
+from hsisr.gaps import fill_gaps, read_with_gaps
+from hsisr.progress import Progress
+from hsisr.training.split import FEWEST_COARSE_PIXELS, Region
+from hsisr.training.store import ChipStore
+from hsisr.training.variation import CHANNELS
+from hsisr.upscaling.survey import normalised, take_survey
+
+CHIP_SIDE = 512
+FEWEST_VALID = 0.1
+FILL_RINGS = 16
+"""Far enough that the blur of a valid coarse pixel meets no false edge."""
+PHOTOGRAPH_BANDS = 4
+
+
+def _add_chip(store: ChipStore, chip: Source, group: int, components: bool) -> None:
+    values, gaps = read_with_gaps(chip, chip.bounds)
+    valid = np.ones(values.shape[:2], bool)
+    if gaps is not None:
+        live = ~gaps.all((0, 1))
+        valid = ~gaps[..., live].any(2) & live.any()
+    if valid.mean() < FEWEST_VALID:
+        return
+    photograph = components and values.dtype == np.uint8 and chip.shape[2] <= PHOTOGRAPH_BANDS
+    if components and not photograph:
+        survey = take_survey(chip, CHANNELS)
+        values = normalised(values, survey.level, survey.unit)
+    if gaps is not None:
+        values = values.astype(np.float32)
+        fill_gaps(values, gaps, FILL_RINGS)
+    if components and not photograph:
+        values = values @ survey.basis.analysis.numpy()
+    if values.min() < values.max():
+        store.add(values, valid, group, photograph)
+
+
+def fill_store(
+    store: ChipStore, regions: Sequence[Region], scale: int, components: bool, progress: Progress
+) -> None:
+    """For a network on components, only each chip's leading components are kept."""
+    smallest = FEWEST_COARSE_PIXELS * scale
+    for index, region in enumerate(regions):
+        with region.open() as source:
+            if min(source.shape[:2]) >= smallest:
+                for window in source.bounds.even_tiles(CHIP_SIDE):
+                    _add_chip(store, Part(source, window), region.group, components)
+        progress("Reading the training data", (index + 1) / len(regions))
+    if not store.chips:
+        raise HsisrError(
+            f"The training data have no varied, valid area of {smallest} x {smallest} pixels; "
+            "give larger scenes, or a smaller scale."
+        )

@@ -1,0 +1,188 @@
+"""A whole training run: data, starting weights, the loop, and the final test."""
+
+import json
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from hsisr import __version__
+from hsisr.degradation import Degradation
+from hsisr.errors import HsisrError, UsageError
+from hsisr.formats.base import ReadOptions
+from hsisr.models.weights import load_weights
+from hsisr.progress import Progress
+from hsisr.resample import Blur, check_scale
+from hsisr.scoring.evaluation import Trial, evaluate_scene
+from hsisr.scoring.metrics import Scoring
+from hsisr.scoring.results import Evaluation
+from hsisr.training.datasets import Dataset, named_dataset
+from hsisr.training.loop import Trainer, Watcher
+from hsisr.training.patches import PatchSampler
+from hsisr.training.preparation import fill_store
+from hsisr.training.ranks import joined
+from hsisr.training.recipe import Recipe, named_recipe
+from hsisr.training.record import RunFolder, State
+from hsisr.training.split import Split, split_own
+from hsisr.training.start import starting_model
+from hsisr.training.store import ChipStore
+from hsisr.training.validation import Validator, options_for
+from hsisr.upscaling.device import choose_device
+
+DEFAULT_MINUTES = 10.0
+
+
+@dataclass(frozen=True)
+class Run:
+    dataset: str | None = None
+    data_dir: Path | None = None
+    data: Sequence[Path] = ()
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    model: str = "cssfenet"
+    scale: int = 4
+    recipe: str = "default"
+    config: Path | None = None
+    weights: Path | None = None
+    steps: int | None = None
+    minutes: float | None = None
+    out: Path | None = None
+    resume: bool = False
+    overwrite: bool = False
+    seed: int = 0
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        check_scale(self.scale)
+        if bool(self.dataset) == bool(self.data):
+            raise UsageError("Say what to train on with either --dataset or --data.")
+        if self.data_dir and not self.dataset:
+            raise UsageError("--data-dir belongs with --dataset; give your own files with --data.")
+        if self.steps is not None and self.minutes is not None:
+            raise UsageError("Give either --steps or --minutes, not both.")
+        if any(n is not None and not 0 < n < math.inf for n in (self.steps, self.minutes)):
+            raise UsageError("The length of a run must be a positive number.")
+        if not 0 <= self.seed < 2**63:
+            raise UsageError("The seed must be a whole number, not below zero.")
+
+    @property
+    def folder(self) -> RunFolder:
+        name = self.dataset or self.data[0].resolve().stem
+        return RunFolder(
+            self.out or Path("runs", f"{name}-{self.model}-x{self.scale}-{self.recipe}")
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: State
+    test: Evaluation | None
+    published: dict[str, float]
+    """The paper's figures for this network, data set and scale."""
+
+
+def _recipe(run: Run, dataset: Dataset | None) -> Recipe:
+    recipe = named_recipe(run.recipe, run.model)
+    recipe = dataset.adapted(recipe) if dataset else recipe
+    return recipe.configured(run.config) if run.config else recipe
+
+
+def _identity(run: Run, recipe: Recipe, split: Split) -> dict[str, Any]:
+    identity = {
+        "model": run.model,
+        "scale": run.scale,
+        "recipe": recipe.name,
+        "network": asdict(recipe.network),
+        "training": asdict(recipe.training),
+        "data": [run.dataset] if run.dataset else [path.resolve().name for path in run.data][:50],
+        "regions": len(split.training),
+        "seed": run.seed,
+    }
+    return json.loads(json.dumps(identity))
+
+
+def _resumed(run: Run, identity: dict[str, Any]) -> tuple[State, dict[str, Tensor]]:
+    state, tensors = run.folder.load()
+    if changed := [key for key, value in identity.items() if state.identity.get(key) != value]:
+        raise UsageError(
+            f"The run in {run.folder.path} has another {' and '.join(changed)}; "
+            "repeat its own command with --resume."
+        )
+    if run.steps or run.minutes:
+        state = replace(state, steps=run.steps, minutes=run.minutes)
+    return state, tensors
+
+
+def train(run: Run, progress: Progress, watcher: Watcher) -> Outcome | None:
+    """Ranks other than the first return nothing."""
+    dataset, folder = named_dataset(run.dataset) if run.dataset else None, run.folder
+    recipe, device = _recipe(run, dataset), choose_device(run.device)
+    if not (run.resume or run.overwrite) and (
+        folder.checkpoint.exists() or folder.weights.exists()
+    ):
+        raise HsisrError(f"{folder.path} holds a run already; give --resume, --overwrite or --out.")
+    if (
+        run.weights
+        and folder.weights.exists()
+        and run.weights.resolve() == folder.weights.resolve()
+    ):
+        raise HsisrError(
+            f"The run would replace its starting weights {run.weights}; give another --out."
+        )
+    split = (
+        dataset.split(run.data_dir, progress)
+        if dataset
+        else split_own(run.data, run.scale, run.reading)
+    )
+    identity, training = _identity(run, recipe, split), recipe.training
+    state, tensors = _resumed(run, identity) if run.resume else (None, None)
+
+    with joined(device) as ranks, closing(ChipStore()) as store:
+        fill_store(store, split.training, run.scale, bool(training.components), progress)
+        sampler = PatchSampler(store, training, run.scale, device)
+        bands = {chip.channels for chip in store.chips}
+        model = starting_model(run.model, run.scale, recipe, bands, run.weights, run.seed)
+        if state is None:
+            steps = run.steps
+            if not (steps or run.minutes):
+                steps = math.ceil(training.epochs * sampler.steps_per_epoch / ranks.count) or None
+            minutes = None if steps else run.minutes or DEFAULT_MINUTES
+            state = State(identity | {"version": __version__}, steps, minutes)
+        validator = (
+            Validator(split.validation, training, run.scale, run.device) if ranks.first else None
+        )
+        trainer = Trainer(model, sampler, validator, folder, state, ranks)
+        if tensors is None:
+            trainer.begin()
+        else:
+            trainer.optimisation.restore(tensors)
+        trainer.run(watcher)
+    if not ranks.first:
+        return None
+    if dataset is None:
+        return Outcome(state, None, {})
+    return Outcome(
+        state, _test(run, recipe, dataset, split, progress), dataset.published(run.model, run.scale)
+    )
+
+
+def _test(
+    run: Run, recipe: Recipe, dataset: Dataset, split: Split, progress: Progress
+) -> Evaluation:
+    """By the papers' protocol: bicubic reduction, and each band's own peak in MPSNR."""
+    training = recipe.training
+    trial = Trial(
+        Degradation(run.scale, Blur.parse("bicubic" if training.blur == "mix" else training.blur)),
+        options_for(training, run.scale, run.device),
+        Scoring(peak=dataset.peak, band_peak=True),
+        clip_to_peak=dataset.peak is not None,
+    )
+    models, rows = {run.model: load_weights(run.folder.weights)}, []
+    for index, region in enumerate(split.test):
+        with region.open() as source:
+            rows += [*evaluate_scene(source, models, trial)]
+        progress("Testing", (index + 1) / len(split.test))
+    return Evaluation(run.scale, rows)

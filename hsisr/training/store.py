@@ -1,0 +1,49 @@
+"""Training imagery, decoded once into a scratch file from which patches are cut quickly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hsisr.formats.raw import scratch_file
+from hsisr.window import Window
+
+
+@dataclass(frozen=True)
+class Chip:
+    """A piece of a scene: (rows, columns, channels + 1), the last being 1 at valid pixels."""
+
+    offset: int
+    rows: int
+    columns: int
+    channels: int
+    dtype: np.dtype
+    peak: float
+    group: int
+    """Which of the user's paths it came from."""
+    photograph: bool
+
+
+class ChipStore:
+    """The scratch file has no name, so even a killed run leaves nothing behind."""
+
+    def __init__(self) -> None:
+        self._file = scratch_file()
+        self.chips: list[Chip] = []
+
+    def add(self, values: np.ndarray, valid: np.ndarray, group: int, photograph: bool) -> None:
+        offset = self._file.seek(0, 2)
+        self._file.write(np.ascontiguousarray(np.dstack([values, valid.astype(values.dtype)])).data)
+        rows, columns, channels = values.shape
+        peak = max(float(values.max()), -float(values.min())) or 1.0
+        self.chips.append(
+            Chip(offset, rows, columns, channels, values.dtype, peak, group, photograph)
+        )
+
+    def cut(self, chip: Chip, window: Window) -> np.ndarray:
+        strip = np.empty((window.rows, chip.columns, chip.channels + 1), chip.dtype)
+        self._file.seek(chip.offset + window.row * strip[0].nbytes)
+        self._file.readinto(strip.data)
+        return strip[:, window.slices[1]]
+
+    def close(self) -> None:
+        self._file.close()

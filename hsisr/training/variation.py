@@ -1,0 +1,59 @@
+"""Turns patches of any image into stand-ins for patches of any hyperspectral scene."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hsisr.resample import DEFAULT_MTF, Blur
+
+CHANNELS = 8
+"""Patches are brought to this many channels, so that any sources can share a batch."""
+
+BLUR_SHARES = {"bicubic": 0.38, "gaussian": 0.3, "box": 0.19, "none": 0.13}
+
+
+def draw_blurs(rng: np.random.Generator) -> tuple[Blur, Blur]:
+    """The blur down and across. A push-broom sensor's differ, so a Gaussian's sometimes do."""
+    kind = str(rng.choice(list(BLUR_SHARES), p=list(BLUR_SHARES.values())))
+    if kind != "gaussian":
+        return Blur(kind), Blur(kind)
+    usual = rng.random() < 0.8
+    mtf = rng.normal(DEFAULT_MTF, 0.04) if usual else rng.uniform(0.1, 0.6)
+    skew = rng.normal(0, 0.15) if rng.random() < 0.3 else 0.0
+    down, across = np.clip(mtf * np.exp([skew, -skew]), 0.05, 0.8).round(2).tolist()
+    return Blur(kind, down), Blur(kind, across)
+
+
+def _normal(rng: np.random.Generator, like: Tensor, *shape: int) -> Tensor:
+    return torch.from_numpy(rng.standard_normal(shape, np.float32)).to(like.device)
+
+
+def invent_bands(patch: Tensor, rng: np.random.Generator) -> Tensor:
+    """Give a photograph's (bands, H, W) the wider variety of colours that spectra have.
+
+    Each added band is a random smooth function of the colour, so its edges lie where the
+    materials change, as a real band's do.
+    """
+    bands = len(patch)
+    pixels = patch.flatten(1)
+    pixels = pixels - pixels.amin()
+    pixels = (pixels / pixels.amax().clamp_min(1e-12) + 0.05) ** rng.uniform(0.8, 2.0)
+    pixels = pixels - pixels.mean(1, keepdim=True)
+    pixels = pixels / pixels.std().clamp_min(1e-12)
+    grey = pixels.mean(0, keepdim=True)
+    colour = pixels - grey
+    colour = colour * (rng.uniform(0.15, 0.7) / colour.std().clamp_min(0.03)).clamp_min(0.7)
+    extra = CHANNELS - bands
+    mixed = _normal(rng, patch, extra, bands) @ (colour + 0.4 * grey) + _normal(
+        rng, patch, extra, 1
+    )
+    invented = torch.tanh(mixed) * rng.uniform(0.1, 0.9)
+    return torch.cat([grey + colour, invented]).view(CHANNELS, *patch.shape[1:])
+
+
+def shrink(patch: Tensor, side: int) -> Tensor:
+    """Resize (bands, H, W), which hides a photograph's compression and varies its sharpness."""
+    if patch.shape[-1] == side:
+        return patch
+    return functional.interpolate(patch[None], (side, side), mode="bicubic", antialias=True)[0]

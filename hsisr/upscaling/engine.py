@@ -1,0 +1,185 @@
+"""Streams a scene through survey, network and synthesis, a panel at a time."""
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsisr.cube import Source
+from hsisr.encoding import Encoding
+from hsisr.errors import HsisrError
+from hsisr.formats.base import Sink
+from hsisr.models.weights import Model
+from hsisr.progress import Progress, silent
+from hsisr.resample import CUBIC_REACH
+from hsisr.upscaling.consistency import Consistency
+from hsisr.upscaling.device import Each, choose_device, fastest_precision, workers
+from hsisr.upscaling.inference import Detail, Inference
+from hsisr.upscaling.options import Options
+from hsisr.upscaling.panel import FILL_RINGS, Panel, read_panel
+from hsisr.upscaling.survey import take_survey
+from hsisr.upscaling.synthesis import Synthesis
+from hsisr.upscaling.uncertainty import UNCERTAINTY_REACH, uncertainty_map
+from hsisr.window import Window
+
+PANEL_BYTES = 224 * 2**20
+BLOCK_BYTES = 24 * 2**20
+PANEL_ROWS = (64, 192)
+GATE_PATCHES = 12
+DEFAULT_COMPONENTS = 4
+
+
+@dataclass(frozen=True)
+class Output:
+    """Where the enlargement of a window goes. Sinks count pixels from the window's corner."""
+
+    window: Window
+    sink: Sink
+    encoding: Encoding
+    uncertainty: Sink | None = None
+
+
+class Enlargement:
+    """One scene, surveyed and ready to be enlarged, whole or in part. No model means bicubic."""
+
+    @torch.inference_mode()
+    def __init__(self, source: Source, model: Model | None, options: Options) -> None:
+        self.source, self.options, self.scale = source, options, options.scale
+        self.device = device = choose_device(options.device)
+        raw = model is not None and model.card.raw
+        components = model.card.channels if model and not raw else DEFAULT_COMPONENTS
+        self.survey = survey = take_survey(source, components)
+        self.synthesis = Synthesis(self.scale, survey.basis, raw, device)
+        self.consistency = options.blur and Consistency(options.blur, self.synthesis, survey.basis)
+        self.inference = None
+        if model is not None:
+            model.check_bands(source.name, source.shape[2])
+            dtype = fastest_precision(device) if options.precision == "auto" else torch.float
+            self.inference = inference = Inference(model, survey, options.blur, device, dtype)
+            inference.tile = options.tile or inference.tile
+            if patches := survey.patches[: 2 if raw else GATE_PATCHES]:
+                inference.calibrate([read_panel(source, p, survey, device) for p in patches])
+
+    def run(self, output: Output, progress: Progress = silent) -> None:
+        lock, done = threading.Lock(), 0
+
+        def store(block: Window, values: np.ndarray) -> None:
+            nonlocal done
+            with lock:
+                output.sink.write(block.within(output.window).scaled(self.scale), values)
+                done += block.area
+                progress("Upscaling", done / output.window.area)
+
+        with workers() as each, torch.inference_mode():
+            for window in self._panels(output):
+                self._run_panel(window, output, each, store)
+
+    def _margins(self, output: Output) -> tuple[int, int]:
+        """How far around a panel the detail is needed, and how far the input is."""
+        margin = self.consistency.margin if self.consistency else 0
+        if output.uncertainty:
+            margin = max(margin, UNCERTAINTY_REACH)
+        halo = self.inference.halo if self.inference else CUBIC_REACH
+        return margin, margin + halo + FILL_RINGS
+
+    def _step(self, sink: Sink) -> int:
+        """Panels and blocks are multiples of this, so that no tile of a file is written twice."""
+        return max((sink.block or 1) // self.scale, 1)
+
+    def _panels(self, output: Output) -> Iterator[Window]:
+        """As wide as memory allows, since most files are made of rows."""
+        bands, window = self.source.shape[2], output.window
+        floats = bands * (3 if self.consistency else 1)
+        if self.inference:
+            copies = 3 if self.options.ensemble else 1
+            floats += copies * self.inference.channels * self.scale**2
+        pixels = PANEL_BYTES // (4 * floats + (self.source.dtype.itemsize + 1) * bands)
+        border, step = 2 * self._margins(output)[1], self._step(output.sink)
+
+        def side(size: int, most: int) -> int:
+            count = -(-size // max(most // step * step, step))
+            return -(-size // (count * step)) * step
+
+        rows = side(
+            window.rows, int(np.clip(pixels // (window.columns + border) - border, *PANEL_ROWS))
+        )
+        columns = side(window.columns, max(pixels // (rows + border) - border, PANEL_ROWS[0]))
+        return window.tiles(rows, columns)
+
+    def _blocks(self, window: Window, output: Output) -> Iterator[Window]:
+        pixels = BLOCK_BYTES // (
+            self.scale**2 * self.source.shape[2] * output.encoding.dtype.itemsize
+        )
+        if output.sink.block is None:
+            return window.tiles(
+                max(min(pixels // window.columns, -(-window.rows // 4)), 1), window.columns
+            )
+        step = self._step(output.sink)
+        return window.tiles(step, max(pixels // step**2, 1) * step)
+
+    def _run_panel(
+        self,
+        window: Window,
+        output: Output,
+        each: Each,
+        store: Callable[[Window, np.ndarray], None],
+    ) -> None:
+        margin, halo = self._margins(output)
+        bounds, detail, correction = self.source.bounds, None, None
+        panel = read_panel(self.source, window.grown(halo, bounds), self.survey, self.device)
+        if self.inference:
+            around = window.grown(margin, bounds)
+            detail = self.inference.detail(panel, around, self.options.ensemble, each)
+        if self.consistency:
+            correction = self.consistency.correction(panel, detail, window, each)
+        if output.uncertainty and detail:
+            spread = uncertainty_map(panel, detail, window, self.survey, self.synthesis.raw)
+            output.uncertainty.write(window.within(output.window).scaled(self.scale), spread)
+        render = partial(self._render, panel, detail, correction, output)
+        each(lambda block: store(block, render(block)), self._blocks(window, output))
+
+    def _render(
+        self,
+        panel: Panel,
+        detail: Detail | None,
+        correction: Tensor | None,
+        output: Output,
+        block: Window,
+    ) -> np.ndarray:
+        """A block's fine pixels, in the output's type and memory order."""
+        encoding, scale = output.encoding, self.scale
+        fine_window = block.within(output.window).scaled(scale)
+        values = output.sink.buffer(fine_window, self.source.shape[2], encoding.dtype)
+        target = torch.from_numpy(values).unflatten(1, (-1, scale)).unflatten(0, (-1, scale))
+        device = torch.device("cpu") if self.device.type == "mps" else self.device  # No float64.
+        level, unit = (
+            torch.from_numpy(vector.astype(encoding.work)).to(device)
+            for vector in (self.survey.level, self.survey.unit)
+        )
+        for chunk in self.synthesis.chunks(block):
+            here, place = chunk.within(panel.window).slices, chunk.within(block).slices
+            marks = None
+            if panel.gaps is not None and (gaps := panel.gaps[here]).any():
+                marks = np.where(gaps, encoding.marks(panel.stored[here]), 0)
+                marks, kept = (
+                    torch.from_numpy(a).to(device)[:, :, None, None] for a in (marks, ~gaps)
+                )
+                if gaps.all():
+                    target.transpose(1, 2)[place] = marks.to(target.dtype)
+                    continue
+            fine = self.synthesis(panel, detail, chunk, correction).to(device, level.dtype)
+            if not fine[:, :, 0, 0].isfinite().all():
+                raise HsisrError(
+                    f"{self.source.name} has values too extreme to compute with; "
+                    "if they mark missing data, give --nodata."
+                )
+            torch.addcmul(level, fine, unit, out=fine)
+            encoding.limit(fine, torch)
+            if marks is not None:
+                torch.addcmul(marks, fine, kept.to(fine.dtype), out=fine)
+            target.transpose(1, 2)[place] = fine.to(target.dtype)
+        return values

@@ -1,0 +1,58 @@
+"""A piece of the coarse scene, read and made ready for the network and for synthesis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsisr.cube import Source
+from hsisr.gaps import fill_gaps, read_with_gaps
+from hsisr.resample import CUBIC_REACH
+from hsisr.upscaling.survey import Survey, normalised
+from hsisr.window import Window
+
+FILL_RINGS = CUBIC_REACH
+SOLVE_PIXELS = 2**14
+
+
+@dataclass(frozen=True)
+class Panel:
+    window: Window
+    stored: np.ndarray
+    gaps: np.ndarray | None
+    spectra: Tensor
+    """(rows, columns, bands), normalised, with the rims of the gaps filled."""
+    components: Tensor
+    """(rows, columns, K)."""
+    empty: np.ndarray
+    """(rows, columns): the pixels that are gaps in every band."""
+
+
+def read_panel(source: Source, window: Window, survey: Survey, device: torch.device) -> Panel:
+    stored, gaps = read_with_gaps(source, window)
+    values = normalised(stored, survey.level, survey.unit)
+    empty = np.zeros(values.shape[:2], bool)
+    if gaps is not None:
+        empty = gaps.all(2)
+        unknown = fill_gaps(values, gaps, FILL_RINGS) | gaps.all((0, 1))
+    spectra = torch.from_numpy(values).to(device)
+    components = spectra @ survey.basis.analysis.to(device)
+    if gaps is not None:
+        _estimate_without(unknown, components, survey)
+    return Panel(window, stored, gaps, spectra, components, empty)
+
+
+def _estimate_without(unknown: np.ndarray, components: Tensor, survey: Survey) -> None:
+    """Where only some bands are missing, find the components that the others imply."""
+    basis = survey.basis
+    used = basis.analysis.any(1).numpy()
+    lacking = unknown if used.all() else unknown & used
+    pixels = np.argwhere(lacking.any(2) & ~(lacking | ~used).all(2))
+    count = basis.analysis.shape[1]
+    shares = (basis.synthesis.T[:, None] * basis.analysis[..., None]).flatten(1)
+    for start in range(0, len(pixels), SOLVE_PIXELS):
+        here = tuple(pixels[start : start + SOLVE_PIXELS].T)
+        lost = (torch.from_numpy(lacking[here]).float() @ shares).view(-1, count, count)
+        kept = (1.001 * torch.eye(count) - lost).to(components.device)
+        components[here] = torch.linalg.solve(kept, components[here])

@@ -1,0 +1,121 @@
+"""What is learnt of a scene once, from a bounded sample. Everything after it is local."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsisr.cube import Source
+from hsisr.gaps import fill_gaps, read_with_gaps
+from hsisr.upscaling.basis import Basis, fit_basis, robust_size
+from hsisr.upscaling.components import HIGH_PASS_REACH, high_pass
+from hsisr.window import Window
+
+PATCH = 32
+SAMPLE_PIXELS = 16 * PATCH**2
+LEVEL_PIXELS = 256
+BASIS_PIXELS = 8192
+GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Survey:
+    level: np.ndarray
+    unit: np.ndarray
+    """Per band. The pipeline works on (stored - level) / unit, whose contrast is about one."""
+    basis: Basis
+    peak: float
+    """The largest magnitude in the sample."""
+    patches: list[Window]
+    """The sample, those with the most valid pixels first."""
+    zero_share: float
+    """The share of the sample that is zero in every band."""
+
+
+def normalised(values: np.ndarray, level: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """As contiguous float32. The level goes first, in a type that keeps the small differences."""
+    work = np.result_type(values.dtype, np.float32)
+    centred = np.empty(values.shape, work)
+    with np.errstate(over="ignore", invalid="ignore"):  # Gaps hold anything, and are replaced.
+        for row in range(len(values)):  # Row by row, a change of layout stays in the cache.
+            centred[row] = values[row]
+            centred[row] -= level.astype(work)
+            centred[row] /= unit.astype(work)
+        return centred.astype(np.float32, copy=False)
+
+
+def _scattered_patches(bounds: Window) -> Iterator[Window]:
+    """Every patch of a grid, in an order whose every beginning is spread over the scene."""
+    down, across = -(-bounds.rows // PATCH), -(-bounds.columns // PATCH)
+    rows, columns = -(-bounds.rows // down), -(-bounds.columns // across)
+    total = down * across
+    stride = next(
+        step
+        for step in range(round(total * GOLDEN), 2 * total + 2)
+        if math.gcd(step, total) == 1 and (across < 8 or 0.2 < step % across / across < 0.8)
+    )
+    for index in range(total):
+        row, column = divmod((total // 2 + across // 2 + index * stride) % total, across)
+        top, left = (
+            min(row * rows, bounds.rows - rows),
+            min(column * columns, bounds.columns - columns),
+        )
+        yield Window(top, left, rows, columns)
+
+
+def _sample(source: Source) -> list[tuple[Window, np.ndarray, np.ndarray]]:
+    found, pixels = [], 0
+    for window in _scattered_patches(source.bounds):
+        values, gaps = read_with_gaps(source, window)
+        gaps = np.zeros(values.shape, bool) if gaps is None else gaps
+        valid = int((~gaps.all(2)).sum())
+        if valid:
+            found.append((-valid, len(found), (window, values, gaps)))
+        # A patch counts for at least an eighth, which bounds the sample of a sparse scene.
+        if (pixels := pixels + (valid and max(valid, window.area // 8))) >= SAMPLE_PIXELS:
+            break
+    return [patch for *_, patch in sorted(found)]
+
+
+def _spread(pixels: np.ndarray, most: int) -> np.ndarray:
+    return pixels[np.linspace(0, len(pixels) - 1, min(most, len(pixels))).astype(int)]
+
+
+def take_survey(source: Source, components: int) -> Survey:
+    bands, sample = source.shape[2], _sample(source)
+    if not sample:
+        blank = fit_basis(torch.zeros(1, bands), torch.ones(bands), components)
+        return Survey(np.zeros(bands), np.ones(bands), blank, 1.0, [], 0.0)
+    windows, value_list, gap_list = zip(*sample, strict=True)
+    values, gaps = np.stack(value_list), np.stack(gap_list)
+    valid = np.flatnonzero(~gaps.all(3))
+
+    few = _spread(valid, LEVEL_PIXELS)
+    spectra = np.where(gaps.reshape(-1, bands)[few], np.nan, values.reshape(-1, bands)[few])
+    level = torch.from_numpy(spectra.astype(float)).nanmedian(0).values.nan_to_num().numpy()
+    reach = np.nan_to_num(np.abs(spectra - level)).max(0)
+    unit = np.where(reach > 0, reach, reach.max() or np.abs(level).max() or 1.0)
+
+    patches = normalised(values, level, unit)
+    if gaps.any():
+        for patch, its_gaps in zip(patches, gaps, strict=True):
+            fill_gaps(patch, its_gaps, HIGH_PASS_REACH)
+    passed: Tensor = high_pass(torch.from_numpy(patches).movedim(3, 1)).movedim(1, 3)
+    passed = passed.masked_fill(torch.from_numpy(gaps), 0).reshape(-1, bands)
+    passed = passed[_spread(valid, BASIS_PIXELS)]
+    size = robust_size(passed.abs())
+    size = torch.where(size > 0, size, 1)
+    good = source.metadata.good_bands
+    usable = torch.tensor(good) if good and any(good) else torch.ones(bands, dtype=torch.bool)
+    return Survey(
+        level,
+        unit * size.numpy(),
+        fit_basis(passed / size, usable, components),
+        max(float(values.max(where=~gaps, initial=0)), -float(values.min(where=~gaps, initial=0)))
+        or 1.0,
+        list(windows),
+        float((~values.any(3) & ~gaps.any(3)).mean()),
+    )

@@ -1,0 +1,63 @@
+"""Rectangles of pixels."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+Slices = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Window:
+    row: int
+    column: int
+    rows: int
+    columns: int
+
+    @property
+    def area(self) -> int:
+        return self.rows * self.columns
+
+    @property
+    def slices(self) -> Slices:
+        return slice(self.row, self.row + self.rows), slice(self.column, self.column + self.columns)
+
+    def shifted(self, rows: int, columns: int) -> "Window":
+        return Window(self.row + rows, self.column + columns, self.rows, self.columns)
+
+    def within(self, outer: "Window") -> "Window":
+        """The same pixels, counted from the corner of `outer`."""
+        return self.shifted(-outer.row, -outer.column)
+
+    def scaled(self, scale: int) -> "Window":
+        return Window(
+            self.row * scale, self.column * scale, self.rows * scale, self.columns * scale
+        )
+
+    def clipped(self, bounds: "Window") -> "Window":
+        row, column = max(self.row, bounds.row), max(self.column, bounds.column)
+        bottom = min(self.row + self.rows, bounds.row + bounds.rows)
+        right = min(self.column + self.columns, bounds.column + bounds.columns)
+        return Window(row, column, max(bottom - row, 0), max(right - column, 0))
+
+    def grown(self, margin: int, bounds: "Window") -> "Window":
+        """With a margin on each side, as far as `bounds` allow."""
+        rows, columns = self.rows + 2 * margin, self.columns + 2 * margin
+        return Window(self.row - margin, self.column - margin, rows, columns).clipped(bounds)
+
+    def tiles(self, rows: int, columns: int) -> Iterator["Window"]:
+        """Cover the window in reading order; the last tiles of a row or column are smaller."""
+        for row in range(self.row, self.row + self.rows, rows):
+            for column in range(self.column, self.column + self.columns, columns):
+                yield Window(row, column, rows, columns).clipped(self)
+
+    def even_tiles(self, side: int) -> Iterator["Window"]:
+        """Cover the window with tiles of nearly one size, none longer than `side`."""
+        for top, bottom in _even_spans(self.rows, side):
+            for left, right in _even_spans(self.columns, side):
+                yield Window(self.row + top, self.column + left, bottom - top, right - left)
+
+
+def _even_spans(size: int, most: int) -> Iterator[tuple[int, int]]:
+    count = -(-size // most)
+    return itertools.pairwise(size * index // count for index in range(count + 1))
