@@ -14,7 +14,9 @@ from hsisr.gaps import fill_values, has_gaps, holds
 DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64")
 
 
-def parse_dtype(name: str) -> np.dtype:
+def parse_dtype(name: str | None) -> np.dtype | None:
+    if name is None:
+        return None
     if name not in DTYPES:
         raise UsageError(f"'{name}' is not an output type; choose from {', '.join(DTYPES)}.")
     return np.dtype(name)

@@ -1,6 +1,7 @@
 """Values that are not measurements: no-data, NaN, dead bands and masked pixels."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def holds(dtype: np.dtype, value: float) -> bool:
     return float(value).is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
 
 
-def fill_values(dtype: np.dtype, nodata: float | None) -> list[np.generic]:
+def fill_values(dtype: np.dtype, nodata: float | None) -> list[Any]:
     """The finite values that mark a gap."""
     if nodata is None:
         values = [value for value in USUAL_FILLS if dtype != np.float16]
@@ -45,6 +46,15 @@ def read_with_gaps(source: Source, window: Window) -> tuple[np.ndarray, np.ndarr
         if mask.any():
             gaps = mask if gaps is None else gaps | mask
     return values, gaps
+
+
+def as_floats(source: Source, window: Window) -> np.ndarray:
+    """A copy, with NaN in the gaps."""
+    stored, gaps = read_with_gaps(source, window)
+    values = stored.astype(np.result_type(stored.dtype, np.float32))
+    if gaps is not None:
+        values[gaps] = np.nan
+    return values
 
 
 def strips(source: Source, block: int | None = None) -> Iterator[Window]:

@@ -78,7 +78,7 @@ class Metadata:
 
         ground = frozen(record["georeference"])
         ground["gcps"] = tuple(ControlPoint(*point) for point in ground["gcps"])
-        return cls(**frozen(record) | {"georeference": Georeference(**ground)})
+        return replace(cls(**frozen(record)), georeference=Georeference(**ground))
 
     @property
     def nanometres(self) -> tuple[float, ...] | None:

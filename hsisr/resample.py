@@ -129,7 +129,7 @@ def inverse_taps(scale: int, blur: Blur) -> np.ndarray:
     size = 256
     response = reduction(size, scale, blur)[size // 2] @ enlargement(size, scale)
     taps = np.fft.fftshift(np.fft.irfft(1 / np.fft.rfft(np.fft.ifftshift(response.astype(float)))))
-    radius = size // 2 - np.flatnonzero(np.abs(taps) > 1e-3)[0]
+    radius = size // 2 - np.flatnonzero(np.abs(taps) > 3e-4)[0]
     taps = taps[size // 2 - radius : size // 2 + radius + 1]
     return taps / taps.sum()
 

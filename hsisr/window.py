@@ -45,6 +45,19 @@ class Window:
         rows, columns = self.rows + 2 * margin, self.columns + 2 * margin
         return Window(self.row - margin, self.column - margin, rows, columns).clipped(bounds)
 
+    def centred(self, side: int, bounds: "Window") -> "Window":
+        """A square about the same middle, moved and cut to lie within `bounds`."""
+        rows, columns = min(side, bounds.rows), min(side, bounds.columns)
+        middle = Window(
+            self.row + (self.rows - rows) // 2,
+            self.column + (self.columns - columns) // 2,
+            rows,
+            columns,
+        ).within(bounds)
+        row = min(max(middle.row, 0), bounds.rows - rows)
+        column = min(max(middle.column, 0), bounds.columns - columns)
+        return Window(bounds.row + row, bounds.column + column, rows, columns)
+
     def tiles(self, rows: int, columns: int) -> Iterator["Window"]:
         """Cover the window in reading order; the last tiles of a row or column are smaller."""
         for row in range(self.row, self.row + self.rows, rows):

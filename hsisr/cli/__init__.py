@@ -1,12 +1,13 @@
 """The command line. Each command imports what it needs only when it runs, so help is instant."""
 
+import signal
 import sys
 from typing import Annotated
 
 import typer
 
 from hsisr import __version__
-from hsisr.cli import train
+from hsisr.cli import degrade, demo, evaluate, info, metrics, models, train, upscale
 from hsisr.cli.failure import FAILURES, report_failure
 
 app = typer.Typer(
@@ -16,7 +17,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train.train,):
+for command in (
+    upscale.upscale,
+    evaluate.evaluate,
+    metrics.metrics,
+    degrade.degrade,
+    train.train,
+    info.info,
+    models.models,
+    demo.demo,
+):
     app.command()(command)
 
 
@@ -36,6 +46,8 @@ def _global_options(
 
 
 def main() -> None:
+    # As an exception, a request to stop removes the unfinished output like any other failure.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="hsisr")
     except FAILURES as error:

@@ -10,6 +10,15 @@ COMPUTING = "Computing"
 WRITING = "Writing"
 
 Scale = Annotated[int, Option("--scale", "-s", help="2, 4 or 8.")]
+Output = Annotated[
+    str | None,
+    Option(
+        "--output",
+        "-o",
+        metavar="FILE|DIR",
+        help="Its extension picks the format: .hdr, .mat or .tif.",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Weights = Annotated[Path | None, Option(help="A weights file from hsisr train.")]
 ToldBlur = Annotated[

@@ -79,7 +79,7 @@ def progress_bar() -> Iterator[Progress]:
             nonlocal current
             if (name := stage.partition(":")[0]) != current:
                 current = name
-                bar.reset(task, completed=done)
+                bar.reset(task)
             bar.update(task, description=printable(stage), completed=done)
 
         yield report

@@ -1,4 +1,4 @@
-"""ENVI's georeferencing keys. GDAL knows the projections, so it is asked through a one-pixel file."""
+"""ENVI's georeferencing keys. GDAL knows the projections, and is asked through a tiny file."""
 
 import re
 import tempfile
@@ -56,7 +56,7 @@ def _read_rpcs(header: Mapping[str, str]) -> Mapping[str, str] | None:
         rpcs[name] = " ".join(map(repr, row))
     # A subset keeps the whole image's polynomials, and adds its own first row and column.
     row, column, *_ = (*numbers[RPC_NUMBERS:], 0, 0)
-    return Georeference(rpcs=rpcs).regridded(1, round(row), round(column)).rpcs
+    return Georeference(rpcs=rpcs).regridded(1, int(row), int(column)).rpcs
 
 
 def _ask_gdal(grid: Mapping[str, str]) -> Georeference:

@@ -77,7 +77,7 @@ class GeoTiffSink(Sink):
         (rows, columns, bands), dtype = blueprint.shape, blueprint.dtype
         side = min(BLOCK, -(-min(rows, columns) // 16) * 16)
         padded = (rows + side) * (columns + side) * bands * dtype.itemsize
-        options = {}
+        options: dict[str, Any] = {}
         if blueprint.compress:
             predictor = 3 if dtype.kind == "f" else 2
             options = {"compress": "deflate", "zlevel": 1, "predictor": predictor,

@@ -32,7 +32,7 @@ def open_image(path: Path) -> Source:
             from hsisr.formats.geotiff import GdalCube
 
             return GdalCube(path, "PNG", one_strip=True)  # Pillow would keep only 8 bits.
-        values = np.atleast_3d(image.convert("RGB") if colour else image)
+        values = np.atleast_3d(np.asarray(image.convert("RGB") if colour else image))
     if colour and (values == values[..., :1]).all():
         values = values[..., :1]
     cube = Cube(values, name=str(path))

@@ -1,6 +1,5 @@
 """Opens a path as a cube, whatever its format."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +10,11 @@ from hsisr.cube import Part, Source
 from hsisr.errors import FormatError
 from hsisr.formats import envi, images, mat
 from hsisr.formats.base import ReadOptions, reading
+from hsisr.formats.wavelengths import with_wavelengths
 from hsisr.window import Window
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf")
+CUBE_SUFFIXES = (".hdr", ".mat", ".npy", *TIFF_SUFFIXES, *images.IMAGE_SUFFIXES)
 OTHER_FORMATS = {
     ".he5": "a PRISMA (HDF-EOS5) product; convert it to GeoTIFF or ENVI with the EnMAP-Box or the "
     "R package prismaread",
@@ -33,10 +34,12 @@ def open_cube(path: Path, options: ReadOptions = DEFAULTS) -> Source:
         raise FormatError(f"{path} does not exist; check the path.")
     with reading(path):
         source = _open(path, options)
+        source.metadata.regridded()  # Keys that count pixels must be numbers.
     if options.nodata is not None:
         source.metadata = replace(source.metadata, nodata=options.nodata)
     if options.wavelengths is not None:
-        _supply_wavelengths(source, options.wavelengths)
+        source.metadata = with_wavelengths(source, options.wavelengths)
+        source.files += (options.wavelengths,)
     return source if options.mask is None else Masked(source, open_cube(options.mask))
 
 
@@ -60,7 +63,7 @@ def _open(path: Path, options: ReadOptions) -> Source:
         return images.open_image(path)
     if suffix in OTHER_FORMATS:
         raise FormatError(f"hsisr does not read {path}, which is {OTHER_FORMATS[suffix]}.")
-    if header := envi.find_header(path):
+    if header := header_of(path):
         return envi.open_envi(header, path)
     raise FormatError(
         f"{path} is not a MAT, TIFF, NumPy or image file, and has no ENVI header beside it; "
@@ -68,46 +71,20 @@ def _open(path: Path, options: ReadOptions) -> Source:
     )
 
 
+def header_of(path: Path) -> Path | None:
+    """The ENVI header of a data file."""
+    own = path.suffix.lower() in CUBE_SUFFIXES
+    return None if own or not path.is_file() else envi.find_header(path)
+
+
 def find_cubes(path: Path) -> Iterator[Path]:
     """The path itself if it is one cube, or else every cube in and below the folder."""
     if not path.is_dir() or images.band_files(path, open_cube):
         yield path
         return
-    suffixes = (".hdr", ".mat", ".npy", *TIFF_SUFFIXES, *images.IMAGE_SUFFIXES)
     for entry in images.visible(path):
-        if entry.is_dir() or entry.suffix.lower() in suffixes:
+        if entry.is_dir() or entry.suffix.lower() in CUBE_SUFFIXES:
             yield from find_cubes(entry)
-
-
-def _supply_wavelengths(source: Source, path: Path) -> None:
-    """From a list, or from a table's rows: wavelength, and perhaps an index before, FWHM after."""
-    bands = source.shape[2]
-    with reading(path):
-        lines = path.read_text("utf-8-sig", "replace").splitlines()
-        cells = [re.findall(r"[^\s,;\"]+", line) for line in lines]
-        rows = [
-            [float(c) for c in row]
-            for row in cells
-            if row and re.match(r"[0-9.]+$|[0-9.]+[eE]", row[0])
-        ]
-    if len(rows) != bands:
-        rows = [[number] for row in rows for number in row]
-    elif any(re.search(r"^[^.]*;.*[0-9],[0-9]", line) for line in lines):
-        raise FormatError(f"{path} has decimal commas; write its numbers with decimal points.")
-    if len(rows) != bands or len({len(row) for row in rows}) != 1:
-        raise FormatError(
-            f"{path} gives {len(rows)} numbers, but {source.name} has {bands} bands; "
-            "list one wavelength a line."
-        )
-    table = np.array(rows).T
-    if len(table) > 1 and table[0, 0] <= 1 and (np.diff(table[0]) == 1).all():
-        table = table[1:]
-    metadata = replace(source.metadata, wavelengths=tuple(table[0].tolist()), wavelength_units=None)
-    if len(table) > 1:
-        metadata = replace(metadata, fwhm=tuple(table[1].tolist()))
-    units = "Nanometers" if metadata.nanometres == metadata.wavelengths else "Micrometers"
-    source.metadata = replace(metadata, wavelength_units=units)
-    source.files += (path,)
 
 
 class Masked(Part):

@@ -13,7 +13,7 @@ import numpy as np
 from hsisr.errors import HsisrError, UsageError
 from hsisr.formats import envi, mat
 from hsisr.formats.base import Blueprint, Sink
-from hsisr.formats.reader import TIFF_SUFFIXES
+from hsisr.formats.reader import TIFF_SUFFIXES, header_of
 
 ENVI_SUFFIXES = (".hdr", *envi.DATA_SUFFIXES)
 SUFFIXES = (".mat", *TIFF_SUFFIXES, *ENVI_SUFFIXES)
@@ -37,8 +37,7 @@ def default_output(source: Path, tag: str, folder: Path | None = None) -> Path:
     source = source.resolve() if source.name in ("", "..") else source
     stem, suffix = (source.name, ".tif") if source.is_dir() else (source.stem, source.suffix)
     if suffix.lower() not in SUFFIXES:
-        beside = source.is_file() and envi.find_header(source) and suffix.lower() != ".png"
-        suffix = ".hdr" if beside else ".tif"
+        suffix = ".hdr" if header_of(source) else ".tif"
     if Path(stem).suffix.lower() in (".ome", *envi.DATA_SUFFIXES):
         stem = Path(stem).stem
     return (folder or source.parent) / f"{stem}_{tag}{suffix}"
@@ -81,6 +80,11 @@ def staged(*files: Path) -> Iterator[list[Path]]:
                 temporary.unlink()
 
 
+def write_whole(file: Path, content: bytes) -> None:
+    with staged(file) as (partial,):
+        partial.write_bytes(content)
+
+
 def storable(path: Path, dtype: np.dtype) -> np.dtype:
     """The type itself, or the next wider one where the format lacks it."""
     if dtype == np.float16:
@@ -115,8 +119,9 @@ def create_cube(
         free = shutil.disk_usage(path.parent).free
         if free < blueprint.size:
             raise HsisrError(
-                f"{path} needs {blueprint.size / 1e6:,.0f} MB and its disk has {free / 1e6:,.0f} MB "
-                "free; make room, choose another disk, or take a part with --window or --bands."
+                f"{path} needs {blueprint.size / 1e6:,.0f} MB and its disk has "
+                f"{free / 1e6:,.0f} MB free; make room, choose another disk, or take a part with "
+                "--window or --bands."
             )
         sink = _sink(files, partial, blueprint)
         try:

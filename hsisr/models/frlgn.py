@@ -45,7 +45,7 @@ class LGSB(nn.Module):
         self.groups = groups
         self.compress = conv(2 * width, width, 1, bias)
         self.local = nn.Sequential(ResidualBlock(width, bias), ResidualBlock(width, bias))
-        # Deconv(2): with stride 2 its taps do not overlap, so it is a 1x1 convolution and a shuffle.
+        # Deconv(2): at stride 2 its taps do not overlap, so it is a 1x1 convolution, shuffled.
         self.deconv = nn.Sequential(conv(groups * width, 4 * width, 1, bias), nn.PixelShuffle(2))
         self.whole = nn.Sequential(ResidualBlock(width, bias), ResidualBlock(width, bias))
 

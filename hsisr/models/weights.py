@@ -1,6 +1,6 @@
 """Builds, loads and saves networks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -21,6 +21,8 @@ class Model:
     card: Card
     network: Network
     sha256: str = ""
+    name: str = ""
+    """What tables call it."""
 
     def check_bands(self, name: str, bands: int) -> None:
         card = self.card
@@ -49,7 +51,7 @@ def load_weights(path: Path) -> Model:
         ) from error
     if not all(parameter.isfinite().all() for parameter in network.parameters()):
         raise HsisrError(f"{path} holds weights that are not finite; train them again.")
-    return Model(card, network.eval().requires_grad_(False), digest(path))
+    return Model(card, network.eval().requires_grad_(False), digest(path), str(path))
 
 
 def load_model(name: str | None, scale: int | None, weights: Path | None = None) -> Model:
@@ -63,7 +65,7 @@ def load_model(name: str | None, scale: int | None, weights: Path | None = None)
         )
     if name not in (None, card.model):
         raise UsageError(f"{weights} holds {card.model} weights, not {name}; leave out --model.")
-    return model
+    return model if weights else replace(model, name=card.model)
 
 
 def weights_bytes(card: Card, network: Network) -> bytes:

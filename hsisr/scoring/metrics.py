@@ -61,6 +61,10 @@ class Scores:
     def seven(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in NAMES}
 
+    def record(self, per_band: bool) -> dict[str, Any]:
+        bands = {"per_band": {name: values.tolist() for name, values in self.per_band.items()}}
+        return self.seven() | (bands if per_band else {})
+
     @classmethod
     def mean(cls, many: Sequence["Scores"]) -> "Scores":
         means: dict[str, Any] = {n: _mean(np.array([getattr(s, n) for s in many])) for n in NAMES}

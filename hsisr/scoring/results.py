@@ -34,11 +34,9 @@ class Row:
     def numbers(self) -> dict[str, float]:
         return {**self.scores.seven(), "gain": self.gain, "seconds": self.seconds}
 
-    def record(self, per_band: bool = False) -> dict[str, Any]:
-        record: dict[str, Any] = {"scene": self.scene, "model": self.model, **self.numbers()}
-        if per_band and self.scores.per_band:
-            record["per_band"] = {k: v.tolist() for k, v in self.scores.per_band.items()}
-        return record
+    def record(self, per_band: bool) -> dict[str, Any]:
+        labels = {"scene": self.scene, "model": self.model}
+        return labels | self.numbers() | self.scores.record(per_band)
 
 
 @dataclass(frozen=True)
@@ -56,6 +54,12 @@ class Evaluation:
             scores, seconds = Scores.mean([r.scores for r in rows]), sum(r.seconds for r in rows)
             means[model] = Row("mean", model, scores, sum(gains) / len(gains), seconds / len(rows))
         return means
+
+    @property
+    def table(self) -> list[Row]:
+        """The rows, and below them the means if there are several scenes."""
+        means = list(self.means.values())
+        return [*self.rows, *means] if len(self.rows) > len(means) else list(self.rows)
 
     @property
     def first(self) -> Row:
@@ -90,6 +94,14 @@ class Evaluation:
             f"{scenes} This measures one scale coarser than the real job: each cube was reduced "
             f"×{self.scale} and restored, and its own finest detail may behave differently."
         )
+
+    def record(self, per_band: bool = False) -> dict[str, Any]:
+        return {
+            "gain": self.gain,
+            "verdict": self.verdict,
+            "mean": {model: row.numbers() for model, row in self.means.items()},
+            "rows": [row.record(per_band) for row in self.rows],
+        }
 
     def to_csv(self, per_band: bool = False) -> str:
         text = io.StringIO()

@@ -59,7 +59,7 @@ def _total(values: np.ndarray) -> np.ndarray:
 def _ssim(
     u: np.ndarray, d: np.ndarray, uu: np.ndarray, dd: np.ndarray, centre: np.ndarray
 ) -> np.ndarray:
-    """Wang et al.'s map, since 4 cov(x, y) = var u - var d and 2 (var x + var y) = var u + var d."""
+    """Wang et al.'s map: 4 cov(x, y) = var u - var d, and 2 (var x + var y) = var u + var d."""
     down, across = _gaussian(u.shape[0]), _gaussian(u.shape[1])
     mean_u, mean_d, spread_u, spread_d = (separable(a, down, across) for a in (u, d, uu, dd))
     spread_u -= np.square(mean_u)

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from hsisr.errors import HsisrError
+from hsisr.formats.writer import write_whole
 from hsisr.models.weights import Model, weights_bytes
 from hsisr.training.losses import total_loss
 from hsisr.training.optimisation import Optimisation
@@ -72,7 +73,7 @@ class Trainer:
             state = self.state
             state.before = state.best = state.latest = self.validator(replace(self.model))
             state.log.append([0, 0, None, None, state.before])
-            self.folder.write(self.folder.weights, weights_bytes(self.model.card, self.network))
+            write_whole(self.folder.weights, weights_bytes(self.model.card, self.network))
             self._save()
 
     def run(self, watcher: Watcher) -> None:
@@ -137,7 +138,7 @@ class Trainer:
             "held_out_gain": round(state.best, 3),
         }
         card = replace(card, provenance={"runs": [*card.provenance.get("runs", []), run]})
-        self.folder.write(self.folder.weights, weights_bytes(card, self.network))
+        write_whole(self.folder.weights, weights_bytes(card, self.network))
 
     def _save(self) -> None:
         if self.validator:

@@ -123,7 +123,7 @@ class PatchSampler:
         coarse = down @ truth @ across.mT
         hint = torch.stack([(blur_hint(a) + blur_hint(b)) / 2 for a, b in blurs])
         if mixed:
-            strength = np.exp(rng.uniform(*np.log(NOISE_RANGE), count))
+            strength = NOISE_RANGE[0] * (NOISE_RANGE[1] / NOISE_RANGE[0]) ** rng.random(count)
             strength *= rng.random(count) < NOISY_SHARE
             noise = self._tensor(rng.standard_normal(coarse.shape) * strength[:, None, None, None])
             coarse = coarse + noise * contrast(high_pass(coarse)) * (coarse != 0)

@@ -25,7 +25,7 @@ def _add_chip(store: ChipStore, chip: Source, group: int, components: bool) -> N
     valid = np.ones(values.shape[:2], bool)
     if gaps is not None:
         live = ~gaps.all((0, 1))
-        valid = ~gaps[..., live].any(2) & live.any()
+        valid &= ~gaps[..., live].any(2) & live.any()
     if valid.mean() < FEWEST_VALID:
         return
     photograph = components and values.dtype == np.uint8 and chip.shape[2] <= PHOTOGRAPH_BANDS

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from hsisr.errors import HsisrError
-from hsisr.formats.writer import staged
+from hsisr.formats.writer import staged, write_whole
 from hsisr.models.card import read_header
 
 FORMAT_VERSION = 1
@@ -50,19 +50,15 @@ class RunFolder:
         )
         self.log, self.curve = path / "log.csv", path / "curve.png"
 
-    def write(self, file: Path, content: bytes) -> None:
-        with staged(file) as (partial,):
-            partial.write_bytes(content)
-
     def save(self, state: State, tensors: dict[str, Tensor]) -> None:
         header = {
             "format": "hsisr-checkpoint",
             "format_version": str(FORMAT_VERSION),
             "state": json.dumps(asdict(state)),
         }
-        self.write(self.checkpoint, save(tensors, header))
+        write_whole(self.checkpoint, save(tensors, header))
         rows = (["" if cell is None else f"{cell:.9g}" for cell in row] for row in state.log)
-        self.write(
+        write_whole(
             self.log, "".join(",".join(row) + "\n" for row in [list(COLUMNS), *rows]).encode()
         )
 

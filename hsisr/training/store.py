@@ -1,5 +1,6 @@
 """Training imagery, decoded once into a scratch file from which patches are cut quickly."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,10 +41,10 @@ class ChipStore:
         )
 
     def cut(self, chip: Chip, window: Window) -> np.ndarray:
-        strip = np.empty((window.rows, chip.columns, chip.channels + 1), chip.dtype)
-        self._file.seek(chip.offset + window.row * strip[0].nbytes)
-        self._file.readinto(strip.data)
-        return strip[:, window.slices[1]]
+        shape = (window.rows, chip.columns, chip.channels + 1)
+        self._file.seek(chip.offset + window.row * math.prod(shape[1:]) * chip.dtype.itemsize)
+        content = self._file.read(math.prod(shape) * chip.dtype.itemsize)
+        return np.frombuffer(content, chip.dtype).reshape(shape)[:, window.slices[1]]
 
     def close(self) -> None:
         self._file.close()

@@ -8,7 +8,7 @@ import numpy as np
 from hsisr.cube import Cube, Part, Source
 from hsisr.degradation import Degradation, cropped, degrade
 from hsisr.errors import HsisrError
-from hsisr.gaps import read_with_gaps
+from hsisr.gaps import as_floats
 from hsisr.models.weights import Model
 from hsisr.resample import BLURS, Blur
 from hsisr.scoring.metrics import Scoring, score
@@ -26,11 +26,6 @@ def options_for(training: Schooling, scale: int, device: str) -> Options:
     """Weights for one blur are told it, except the papers', which have no consistency step."""
     told = training.blur != "mix" and training.components
     return Options(scale, Blur.parse(training.blur) if told else None, device)
-
-
-def _load(source: Source) -> Cube:
-    values, gaps = read_with_gaps(source, source.bounds)
-    return Cube(np.where(False if gaps is None else gaps, np.nan, values).astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -78,7 +73,8 @@ class Validator:
             order = sorted(range(len(tiles)), key=lambda index: abs(2 * index - len(tiles)))
             crops: list[Cube] = []
             for index in order:
-                crop = _load(cropped(Part(source, tiles[index]), scale))
+                part = cropped(Part(source, tiles[index]), scale)
+                crop = Cube(as_floats(part, part.bounds))
                 if np.isfinite(crop.data).any(2).mean() > 0.25:
                     crops.append(crop)
                 if len(crops) == count:

@@ -3,24 +3,22 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from hsisr.cube import Source
 from hsisr.encoding import Encoding
-from hsisr.errors import HsisrError
 from hsisr.formats.base import Sink
 from hsisr.models.weights import Model
 from hsisr.progress import Progress, silent
 from hsisr.resample import CUBIC_REACH
 from hsisr.upscaling.consistency import Consistency
 from hsisr.upscaling.device import Each, choose_device, fastest_precision, workers
-from hsisr.upscaling.inference import Detail, Inference
+from hsisr.upscaling.inference import Inference
 from hsisr.upscaling.options import Options
-from hsisr.upscaling.panel import FILL_RINGS, Panel, read_panel
+from hsisr.upscaling.panel import Panel, read_panel
+from hsisr.upscaling.rendering import Renderer
 from hsisr.upscaling.survey import take_survey
 from hsisr.upscaling.synthesis import Synthesis
 from hsisr.upscaling.uncertainty import UNCERTAINTY_REACH, uncertainty_map
@@ -55,6 +53,7 @@ class Enlargement:
         self.survey = survey = take_survey(source, components)
         self.synthesis = Synthesis(self.scale, survey.basis, raw, device)
         self.consistency = options.blur and Consistency(options.blur, self.synthesis, survey.basis)
+        self.rings = CUBIC_REACH + (options.blur.reach if options.blur else 0)
         self.inference = None
         if model is not None:
             model.check_bands(source.name, source.shape[2])
@@ -62,21 +61,24 @@ class Enlargement:
             self.inference = inference = Inference(model, survey, options.blur, device, dtype)
             inference.tile = options.tile or inference.tile
             if patches := survey.patches[: 2 if raw else GATE_PATCHES]:
-                inference.calibrate([read_panel(source, p, survey, device) for p in patches])
+                inference.calibrate([self._read(p) for p in patches])
 
     def run(self, output: Output, progress: Progress = silent) -> None:
         lock, done = threading.Lock(), 0
 
-        def store(block: Window, values: np.ndarray) -> None:
+        def store(fine: Window, values: np.ndarray) -> None:
             nonlocal done
             with lock:
-                output.sink.write(block.within(output.window).scaled(self.scale), values)
-                done += block.area
+                output.sink.write(fine, values)
+                done += fine.area // self.scale**2
                 progress("Upscaling", done / output.window.area)
 
         with workers() as each, torch.inference_mode():
             for window in self._panels(output):
                 self._run_panel(window, output, each, store)
+
+    def _read(self, window: Window) -> Panel:
+        return read_panel(self.source, window, self.survey, self.device, self.rings)
 
     def _margins(self, output: Output) -> tuple[int, int]:
         """How far around a panel the detail is needed, and how far the input is."""
@@ -84,7 +86,7 @@ class Enlargement:
         if output.uncertainty:
             margin = max(margin, UNCERTAINTY_REACH)
         halo = self.inference.halo if self.inference else CUBIC_REACH
-        return margin, margin + halo + FILL_RINGS
+        return margin, margin + halo + self.rings
 
     def _step(self, sink: Sink) -> int:
         """Panels and blocks are multiples of this, so that no tile of a file is written twice."""
@@ -130,7 +132,7 @@ class Enlargement:
     ) -> None:
         margin, halo = self._margins(output)
         bounds, detail, correction = self.source.bounds, None, None
-        panel = read_panel(self.source, window.grown(halo, bounds), self.survey, self.device)
+        panel = self._read(window.grown(halo, bounds))
         if self.inference:
             around = window.grown(margin, bounds)
             detail = self.inference.detail(panel, around, self.options.ensemble, each)
@@ -139,47 +141,12 @@ class Enlargement:
         if output.uncertainty and detail:
             spread = uncertainty_map(panel, detail, window, self.survey, self.synthesis.raw)
             output.uncertainty.write(window.within(output.window).scaled(self.scale), spread)
-        render = partial(self._render, panel, detail, correction, output)
-        each(lambda block: store(block, render(block)), self._blocks(window, output))
+        renderer = Renderer(self.synthesis, self.survey, output.encoding, panel, detail, correction)
 
-    def _render(
-        self,
-        panel: Panel,
-        detail: Detail | None,
-        correction: Tensor | None,
-        output: Output,
-        block: Window,
-    ) -> np.ndarray:
-        """A block's fine pixels, in the output's type and memory order."""
-        encoding, scale = output.encoding, self.scale
-        fine_window = block.within(output.window).scaled(scale)
-        values = output.sink.buffer(fine_window, self.source.shape[2], encoding.dtype)
-        target = torch.from_numpy(values).unflatten(1, (-1, scale)).unflatten(0, (-1, scale))
-        device = torch.device("cpu") if self.device.type == "mps" else self.device  # No float64.
-        level, unit = (
-            torch.from_numpy(vector.astype(encoding.work)).to(device)
-            for vector in (self.survey.level, self.survey.unit)
-        )
-        for chunk in self.synthesis.chunks(block):
-            here, place = chunk.within(panel.window).slices, chunk.within(block).slices
-            marks = None
-            if panel.gaps is not None and (gaps := panel.gaps[here]).any():
-                marks = np.where(gaps, encoding.marks(panel.stored[here]), 0)
-                marks, kept = (
-                    torch.from_numpy(a).to(device)[:, :, None, None] for a in (marks, ~gaps)
-                )
-                if gaps.all():
-                    target.transpose(1, 2)[place] = marks.to(target.dtype)
-                    continue
-            fine = self.synthesis(panel, detail, chunk, correction).to(device, level.dtype)
-            if not fine[:, :, 0, 0].isfinite().all():
-                raise HsisrError(
-                    f"{self.source.name} has values too extreme to compute with; "
-                    "if they mark missing data, give --nodata."
-                )
-            torch.addcmul(level, fine, unit, out=fine)
-            encoding.limit(fine, torch)
-            if marks is not None:
-                torch.addcmul(marks, fine, kept.to(fine.dtype), out=fine)
-            target.transpose(1, 2)[place] = fine.to(target.dtype)
-        return values
+        def render(block: Window) -> None:
+            fine = block.within(output.window).scaled(self.scale)
+            values = output.sink.buffer(fine, self.source.shape[2], output.encoding.dtype)
+            renderer.fill(values, block)
+            store(fine, values)
+
+        each(render, self._blocks(window, output))

@@ -119,6 +119,8 @@ class Inference:
                 break
             except torch.OutOfMemoryError:
                 self._shrink()
+        # Tiles with no data are skipped, so no gap may have detail, whichever tile it lies in.
+        values[torch.from_numpy(panel.empty[window.within(panel.window).slices])] = 0
         gain = 1 / self.raw_gain if self.raw else self.survey.basis.trust.to(self.device)
         return Detail(window, values.mul_(gain), None if variance is None else variance * gain**2)
 

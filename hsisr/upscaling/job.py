@@ -11,7 +11,7 @@ from hsisr.conversion import Destination
 from hsisr.cube import Cube, Source
 from hsisr.encoding import Encoding
 from hsisr.errors import UsageError
-from hsisr.formats.base import Blueprint, MemorySink
+from hsisr.formats.base import Blueprint, MemorySink, Sink
 from hsisr.formats.scratch import Scratch
 from hsisr.formats.writer import create_cube
 from hsisr.gaps import has_negative
@@ -104,17 +104,14 @@ class Job:
         if uncertainty and not (self.model and self.options.ensemble):
             raise UsageError("An uncertainty map needs a network and its ensemble, not bicubic.")
         with ExitStack() as stack:
-            spread, sink = (
-                path
-                and stack.enter_context(
+
+            def create(path: Path, plan: Blueprint) -> Sink:
+                return stack.enter_context(
                     create_cube(path, plan, source.files, destination.overwrite)
                 )
-                for path, plan in (
-                    (uncertainty, _map_like(blueprint)),
-                    (destination.path, blueprint),
-                )
-            )
-            assert sink is not None
+
+            spread = create(uncertainty, _map_like(blueprint)) if uncertainty else None
+            sink = create(destination.path, blueprint)
             self.enlargement.run(Output(window, sink, encoding, spread), progress)
         notes = list(sink.notes)
         if encoding.dtype != (destination.dtype or source.dtype):

@@ -8,11 +8,9 @@ from torch import Tensor
 
 from hsisr.cube import Source
 from hsisr.gaps import fill_gaps, read_with_gaps
-from hsisr.resample import CUBIC_REACH
 from hsisr.upscaling.survey import Survey, normalised
 from hsisr.window import Window
 
-FILL_RINGS = CUBIC_REACH
 SOLVE_PIXELS = 2**14
 
 
@@ -29,13 +27,16 @@ class Panel:
     """(rows, columns): the pixels that are gaps in every band."""
 
 
-def read_panel(source: Source, window: Window, survey: Survey, device: torch.device) -> Panel:
+def read_panel(
+    source: Source, window: Window, survey: Survey, device: torch.device, rings: int
+) -> Panel:
+    """`rings` is how far into a gap a valid pixel's result may reach."""
     stored, gaps = read_with_gaps(source, window)
     values = normalised(stored, survey.level, survey.unit)
     empty = np.zeros(values.shape[:2], bool)
     if gaps is not None:
-        empty = gaps.all(2)
-        unknown = fill_gaps(values, gaps, FILL_RINGS) | gaps.all((0, 1))
+        gaps.all(2, out=empty)
+        unknown = fill_gaps(values, gaps, rings) | gaps.all((0, 1))
     spectra = torch.from_numpy(values).to(device)
     components = spectra @ survey.basis.analysis.to(device)
     if gaps is not None:

@@ -67,17 +67,18 @@ def _scattered_patches(bounds: Window) -> Iterator[Window]:
 
 
 def _sample(source: Source) -> list[tuple[Window, np.ndarray, np.ndarray]]:
-    found, pixels = [], 0
+    found, counts, pixels = [], [], 0
     for window in _scattered_patches(source.bounds):
         values, gaps = read_with_gaps(source, window)
         gaps = np.zeros(values.shape, bool) if gaps is None else gaps
         valid = int((~gaps.all(2)).sum())
         if valid:
-            found.append((-valid, len(found), (window, values, gaps)))
+            found.append((window, values, gaps))
+            counts.append(-valid)
         # A patch counts for at least an eighth, which bounds the sample of a sparse scene.
         if (pixels := pixels + (valid and max(valid, window.area // 8))) >= SAMPLE_PIXELS:
             break
-    return [patch for *_, patch in sorted(found)]
+    return [found[index] for index in np.argsort(counts, kind="stable")]
 
 
 def _spread(pixels: np.ndarray, most: int) -> np.ndarray:

@@ -1,0 +1,228 @@
+"""The Python API. torch is imported only by the functions that run a network."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+
+import numpy as np
+
+from hsisr import conversion
+from hsisr.cube import Cube, Source
+from hsisr.degradation import Degradation
+from hsisr.encoding import Encoding, parse_dtype
+from hsisr.errors import UsageError
+from hsisr.formats.base import Blueprint, MemorySink, ReadOptions
+from hsisr.formats.reader import open_cube
+from hsisr.inputs import CubeLike, PathLike, like, opened, path_or_none
+from hsisr.progress import Progress, silent
+from hsisr.resample import Blur
+from hsisr.scoring.metrics import Scores, Scoring, score
+from hsisr.scoring.report import Report
+from hsisr.scoring.results import BASELINE, Evaluation, Row
+from hsisr.upscaling.options import Options
+from hsisr.window import Window
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from hsisr.models.weights import Model
+    from hsisr.upscaling.delivery import Delivered
+
+
+class Computing(TypedDict, total=False):
+    """How the network runs. Each is the command-line option of the same name."""
+
+    blur: str
+    device: str
+    precision: str
+    tile: int | None
+    ensemble: bool
+
+
+class Upscaling(Computing, total=False):
+    model: "str | Model | None"
+    window: tuple[int, int, int, int] | None
+    dtype: str | None
+    nodata: float | None
+    progress: Progress
+
+
+class Delivering(Upscaling, total=False):
+    compress: bool
+    overwrite: bool
+    reference: "CubeLike | None"
+    preview: PathLike | None
+    uncertainty: PathLike | None
+
+
+def _options(scale: int, blur: str = "auto", **computing: Any) -> Options:
+    return Options(scale, Blur.parse_or_auto(blur), **computing)
+
+
+def read(
+    path: PathLike,
+    *,
+    variable: str | None = None,
+    band_axis: int | None = None,
+    nodata: float | None = None,
+    wavelengths: PathLike | None = None,
+    mask: PathLike | None = None,
+) -> Cube:
+    """A whole cube, with its stored values in `data` and the rest in `metadata`."""
+    options = ReadOptions(
+        variable, band_axis, nodata, path_or_none(wavelengths), path_or_none(mask)
+    )
+    with open_cube(Path(path), options) as source:
+        encoding = Encoding.for_output(source, source.dtype)
+        sink = MemorySink(Blueprint(source.shape, source.dtype, source.metadata))
+        conversion.copy(source, sink, encoding)
+        return Cube(sink.data, replace(source.metadata, nodata=encoding.nodata), source.name)
+
+
+def write(
+    path: PathLike,
+    cube: CubeLike,
+    *,
+    dtype: str | None = None,
+    compress: bool = False,
+    overwrite: bool = False,
+) -> None:
+    """Save in the format that the extension names. What it cannot keep comes as a warning."""
+    destination = conversion.Destination(Path(path), parse_dtype(dtype), compress, overwrite)
+    with opened(cube) as source:
+        for note in conversion.save(source, destination):
+            warnings.warn(note, stacklevel=2)
+
+
+def load_model(
+    name: str | None = None, scale: int | None = None, *, weights: PathLike | None = None
+) -> "Model":
+    """Shipped weights (by default CSSFENet at x4), or a file's, which must agree with both."""
+    from hsisr.models import weights as files
+
+    return files.load_model(name, scale, path_or_none(weights))
+
+
+_shipped = cache(load_model)
+
+
+def _model(model: "str | Model | None", scale: int) -> "Model | None":
+    if model == BASELINE:
+        return None
+    if model is None or isinstance(model, str):
+        return _shipped(model, scale)
+    if model.card.scale != scale:
+        raise UsageError(f"The model is for scale {model.card.scale}, not {scale}; load another.")
+    return model
+
+
+@overload
+def upscale(
+    cube: CubeLike, scale: int, output: PathLike, **how: Unpack[Delivering]
+) -> "Delivered": ...
+@overload
+def upscale(cube: np.ndarray, scale: int, **how: Unpack[Upscaling]) -> np.ndarray: ...
+@overload
+def upscale(cube: Source | PathLike, scale: int, **how: Unpack[Upscaling]) -> Cube: ...
+@overload
+def upscale(cube: "Tensor", scale: int, **how: Unpack[Upscaling]) -> "Tensor": ...
+def upscale(
+    cube: CubeLike,
+    scale: int,
+    output: PathLike | None = None,
+    *,
+    model: "str | Model | None" = None,
+    window: tuple[int, int, int, int] | None = None,
+    dtype: str | None = None,
+    nodata: float | None = None,
+    progress: Progress = silent,
+    compress: bool = False,
+    overwrite: bool = False,
+    reference: "CubeLike | None" = None,
+    preview: PathLike | None = None,
+    uncertainty: PathLike | None = None,
+    **computing: Unpack[Computing],
+) -> Any:
+    """Sharpen a cube. An array or a tensor gives the same; a path or a Cube gives a Cube.
+
+    With `output`, the result is streamed to that file, and a summary is returned.
+    """
+    options, kind = _options(scale, **computing), parse_dtype(dtype)
+    options = replace(options, ensemble=options.ensemble or uncertainty is not None)
+    if output is None and (compress or preview or uncertainty or reference is not None):
+        raise UsageError("compress, reference, preview and uncertainty need an output; give one.")
+    with opened(cube, nodata) as source:
+        from hsisr.upscaling.delivery import Extras, deliver
+        from hsisr.upscaling.job import Job
+
+        job = Job(source, _model(model, scale), options)
+        part = Window(*window) if window else source.bounds
+        if output is None:
+            return like(cube, job.to_memory(part, kind, progress))
+        destination = conversion.Destination(Path(output), kind, compress, overwrite)
+        extras = Extras(reference, path_or_none(preview), path_or_none(uncertainty))
+        return deliver(job, part, destination, extras, progress)
+
+
+def metrics(
+    result: CubeLike,
+    reference: CubeLike,
+    *,
+    scale: int | None = None,
+    peak: float | None = None,
+    band_peak: bool = False,
+    report: PathLike | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Scores:
+    """The seven metrics, over the values that are valid in both cubes."""
+    with opened(result) as ours, opened(reference) as truth:
+        page = Report(path_or_none(report), overwrite)
+        page.spare([*ours.files, *truth.files])
+        scores = score(ours, truth, Scoring(scale, peak, band_peak), progress)
+        row = Row(truth.name, Path(ours.name).name, scores, np.nan, np.nan)
+        page.observe(row, ours, truth)
+        page.write([row])
+    return scores
+
+
+def evaluate(
+    cubes: "CubeLike | list[CubeLike] | tuple[CubeLike, ...] | Iterator[CubeLike]",
+    scale: int,
+    *,
+    models: "Sequence[str | Model]" = ("cssfenet",),
+    degrade: str = "gaussian",
+    snr: float | None = None,
+    seed: int = 0,
+    peak: float | None = None,
+    band_peak: bool = False,
+    report: PathLike | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **computing: Unpack[Computing],
+) -> Evaluation:
+    """Reduce each cube, restore it with each model, and score that beside bicubic."""
+    from hsisr.scoring.evaluation import Trial, evaluate_scene
+
+    trial = Trial(
+        Degradation(scale, Blur.parse(degrade), snr, seed),
+        _options(scale, **computing),
+        Scoring(scale, peak, band_peak),
+    )
+    named: dict[str, Model] = {}
+    for choice in [models] if isinstance(models, str) else models:
+        if model := _model(choice, scale):
+            named[model.name] = model
+    page, rows = Report(path_or_none(report), overwrite), []
+    for cube in cubes if isinstance(cubes, list | tuple | Iterator) else [cubes]:
+        with opened(cube) as source:
+            page.spare(source.files)
+            rows += [*evaluate_scene(source, named, trial, progress, page.observe)]
+    if not rows:
+        raise UsageError("There is nothing to evaluate; give at least one cube.")
+    evaluation = Evaluation(scale, rows)
+    page.write(evaluation.table, evaluation.verdict)
+    return evaluation

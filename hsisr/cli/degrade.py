@@ -1,0 +1,48 @@
+"""hsisr degrade"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hsisr.cli import options as shared
+from hsisr.cli.terminal import progress_bar, say, warn
+
+
+def degrade(
+    path: Annotated[Path, Argument(metavar="HR", help="The cube to reduce.")],
+    scale: shared.Scale,
+    output: shared.Output = None,
+    blur: Annotated[str, Option(help="bicubic, box, gaussian[:MTF] or none.")] = "bicubic",
+    snr: shared.Snr = None,
+    seed: shared.Seed = 0,
+    variable: shared.Variable = None,
+    band_axis: shared.BandAxis = None,
+    nodata: shared.Nodata = None,
+    wavelengths: shared.Wavelengths = None,
+    mask: shared.Mask = None,
+    dtype: shared.Dtype = None,
+    compress: shared.Compress = False,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Make a coarser cube, as a sensor with a given blur and noise would see it."""
+    from hsisr import batch, conversion, degradation
+    from hsisr.encoding import parse_dtype
+    from hsisr.formats.base import ReadOptions
+    from hsisr.formats.reader import open_cube
+    from hsisr.formats.writer import check_free, output_files
+    from hsisr.resample import Blur
+
+    how, kind = degradation.Degradation(scale, Blur.parse(blur), snr, seed), parse_dtype(dtype)
+    reading = ReadOptions(variable, band_axis, nodata, wavelengths, mask)
+    (item,) = batch.plan([path], output, f"lr{scale}")
+    with open_cube(path, reading) as source, progress_bar() as progress:
+        check_free(output_files(item.output), source.files, overwrite)
+        destination = conversion.Destination(item.output, kind or source.dtype, compress, overwrite)
+        with degradation.degrade(source, how, progress) as coarse:
+            notes = conversion.save(coarse, destination, progress)
+    if source.shape[0] % scale or source.shape[1] % scale:
+        notes.append(f"The bottom and right were cropped to a size that {scale} divides.")
+    for note in notes:
+        warn(f"Note: {note}")
+    say(f"{item.output}: {' x '.join(map(str, coarse.shape))} {destination.dtype_for(coarse)}")

@@ -1,0 +1,66 @@
+"""hsisr info"""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from hsisr.cli import options as shared
+from hsisr.cli.terminal import print_json, print_table
+
+if TYPE_CHECKING:
+    from hsisr.cube import Source
+
+
+def info(
+    path: Annotated[Path, Argument(metavar="FILE", help="The cube to describe.")],
+    as_json: shared.Json = False,
+    variable: shared.Variable = None,
+    band_axis: shared.BandAxis = None,
+    nodata: shared.Nodata = None,
+    wavelengths: shared.Wavelengths = None,
+) -> None:
+    """Show how hsisr reads a file."""
+    from hsisr.formats.base import ReadOptions
+    from hsisr.formats.reader import open_cube
+
+    with open_cube(path, ReadOptions(variable, band_axis, nodata, wavelengths)) as source:
+        if as_json:
+            print_json(_record(source))
+        else:
+            print_table(["", ""], [row for row in _lines(source).items() if row[1]], labels=2)
+
+
+def _record(source: "Source") -> dict[str, object]:
+    metadata, ground = source.metadata, source.metadata.georeference
+    own = ("nodata", "wavelengths", "wavelength_units", "fwhm", "band_names", "good_bands",
+           "scales", "offsets", "interleave", "variable", "provenance", "tags")  # fmt: skip
+    return (
+        {"path": source.name, "shape": source.shape, "dtype": source.dtype.name}
+        | {name: getattr(ground, name) for name in ("transform", "crs", "gcps", "rpcs")}
+        | {name: getattr(metadata, name) for name in own}
+    )
+
+
+def _lines(source: "Source") -> dict[str, object]:
+    metadata, ground = source.metadata, source.metadata.georeference
+    centres, crs = metadata.wavelengths, re.search(r'"([^"]*)"', ground.crs or "")
+    bad = [str(band) for band, good in enumerate(metadata.good_bands or (), 1) if not good]
+    return {
+        "File": source.name,
+        "Variable": metadata.variable,
+        "Shape": "{} rows x {} columns x {} bands".format(*source.shape),
+        "Data type": source.dtype.name,
+        "Interleave": metadata.interleave,
+        "No-data": "none declared" if metadata.nodata is None else f"{metadata.nodata:g}",
+        "Wavelengths": f"{min(centres):g} to {max(centres):g} {metadata.wavelength_units or ''}"
+        if centres
+        else "none",
+        "Bad bands": ", ".join(bad),
+        "CRS": crs and crs[1],
+        "Transform": ground.transform and ", ".join(f"{n:.10g}" for n in ground.transform),
+        "Control points": len(ground.gcps),
+        "RPCs": ground.rpcs and "yes",
+        "Made by hsisr": ", ".join(f"{key} {value}" for key, value in metadata.provenance.items()),
+    }

@@ -1,0 +1,114 @@
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+import spectral
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+import hsisr
+from hsisr.encoding import DTYPES
+from hsisr.formats import geotiff, mat
+from hsisr.formats.reader import open_cube
+from hsisr.window import Window
+from tests.support import read_gdal, scene
+
+NAMES = ["a.hdr", "a.bil", "a.bip", "a.tif", "a.mat", "v73.mat"]
+FULL = hsisr.Metadata(
+    wavelengths=(450.5, 990.0, 960.25),
+    wavelength_units="Nanometers",
+    fwhm=(9.5, 10.0, 11.0),
+    band_names=("blue", "near infrared", "Böden"),
+    good_bands=(True, False, True),
+    scales=(1e-4, 2e-4, 1e-4),
+    offsets=(-0.1, 0.0, 0.5),
+    nodata=-9999,
+    tags={"sensor type": "HySpex", "description": "Flight 3, line 2", "irradiance": "{1, 2, 3}"},
+    provenance={"scale": "4"},
+)
+
+
+def saved(path, cube, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        if Path(path).stem == "v73":
+            patch.setattr(mat, "LARGEST_CLASSIC", 0)
+        hsisr.write(path, cube, **options)
+    return Path(path)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@given(
+    arrays(st.sampled_from([*DTYPES, "int64"]), array_shapes(min_dims=3, max_dims=3, max_side=19)),
+    st.data(),
+)
+def test_any_array_and_any_window_of_it_come_back(name, values, data):
+    row, column = (data.draw(st.integers(0, side - 1)) for side in values.shape[:2])
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        open_cube(saved(Path(folder, name), values)) as cube,
+    ):
+        np.testing.assert_array_equal(cube.read(cube.bounds), values)
+        window = Window(row, column, 5, 3).clipped(cube.bounds)
+        np.testing.assert_array_equal(cube.read(window), values[window.slices])
+        assert cube.dtype == values.dtype or values.dtype == "int8"
+
+
+@pytest.mark.parametrize("second", NAMES[:1] + NAMES[3:])
+@pytest.mark.parametrize("first", NAMES[:1] + NAMES[3:])
+def test_metadata_passes_from_any_format_to_any_other(first, second):
+    path = saved(Path("in", first), hsisr.Cube(scene(bands=3, dtype="int16"), FULL))
+    metadata = hsisr.read(saved(Path("out", second), path)).metadata
+    assert replace(metadata, interleave=None, variable=None) == FULL
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_streaming_in_small_pieces_gives_the_same_file(name, monkeypatch):
+    from hsisr.upscaling import engine
+
+    values = scene(40, 37, 3, "uint16")
+    expected = hsisr.upscale(values, 4, model="bicubic")
+    for module, constant, value in [
+        (engine, "PANEL_BYTES", 1), (engine, "PANEL_ROWS", (16, 16)), (engine, "BLOCK_BYTES", 1),
+        (geotiff, "BLOCK", 32), (mat, "LARGEST_CLASSIC", 0 if "v73" in name else 1e9),
+        (mat.Hdf5Sink, "block", 32),
+    ]:  # fmt: skip
+        monkeypatch.setattr(module, constant, value)
+    hsisr.upscale(values, 4, name, model="bicubic")
+    assert np.abs(hsisr.read(name).data - expected.astype(int)).max() <= 1
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.mat", "v73.mat"])
+def test_compression_shrinks_the_file_and_loses_nothing(name):
+    values = scene(200, 200, 3, "uint16") // 100
+    packed = saved(Path("packed", name), values, compress=True)
+    assert packed.stat().st_size < saved(name, values).stat().st_size / 2
+    assert (hsisr.read(packed).data == values).all()
+
+
+@pytest.mark.parametrize("name", ["a.img", "a.tif"])
+def test_gdal_keeps_all_of_two_thousand_wavelengths(name):
+    wavelengths = tuple(np.linspace(400, 2500, 2000).tolist())
+    hsisr.write(name, hsisr.Cube(scene(2, 2, 2000), hsisr.Metadata(wavelengths)))
+    with rasterio.open(name) as file:
+        assert float(file.tags(2000)["wavelength"]) == 2500
+
+
+def test_users_text_cannot_add_keys_to_a_header():
+    attack = "x}\nbands = 1\n{y, z"
+    metadata = hsisr.Metadata(
+        band_names=(attack,) * 3, tags={"description": attack, attack: attack, "lines": "1"}
+    )
+    values = scene(bands=3)
+    hsisr.write("a.hdr", hsisr.Cube(values, metadata))
+    image = spectral.open_image("a.hdr")
+    assert (image.shape, len(image.metadata["band names"])) == (values.shape, 3)
+    assert (read_gdal("a.img") == values).all()
+
+
+def test_dtype_rounds_and_clips():
+    hsisr.write("a.tif", np.array([[[-3.0, 1.4, 1.6, 300]]]), dtype="uint8")
+    assert read_gdal("a.tif").ravel().tolist() == [0, 1, 2, 255]

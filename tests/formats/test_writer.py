@@ -1,0 +1,88 @@
+"""No failure leaves something that looks finished, or harms an earlier output."""
+
+import resource
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+import hsisr
+from hsisr.formats import mat
+from hsisr.upscaling.inference import Inference
+from tests.support import names, scene, spawn
+
+OUTPUTS = ["out.hdr", "out.tif", "out.mat"]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_a_failed_tile_fails_the_run(tmp_path, monkeypatch, output):
+    hsisr.write(output, scene())
+    before, predict, calls = contents(tmp_path), Inference._predict, iter(range(99))
+
+    def failing(*arguments):
+        if next(calls) == 2:
+            raise RuntimeError("the third tile")
+        return predict(*arguments)
+
+    monkeypatch.setattr(Inference, "_predict", failing)
+    with pytest.raises(RuntimeError, match="third tile"):
+        hsisr.upscale(scene(), 2, output, tile=8, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.999])
+@pytest.mark.parametrize("output", [*OUTPUTS, "v73.mat"])
+def test_a_disk_that_fills_up_is_a_clear_error(tmp_path, monkeypatch, output, share):
+    if output == "v73.mat":
+        monkeypatch.setattr(mat, "LARGEST_CLASSIC", 0)
+    hsisr.upscale(scene(64, 64), 4, output, model="bicubic")
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(
+        resource.RLIMIT_FSIZE, (int(share * max(map(len, before.values()))), limits[1])
+    )
+    try:
+        with pytest.raises(hsisr.HsisrError, match=r"could not be written.*free space"):
+            hsisr.upscale(scene(64, 64, seed=1), 4, output, model="bicubic", overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(tmp_path) == before
+
+
+def test_too_little_free_space_is_refused_before_the_work(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    monkeypatch.delattr(Inference, "calibrate")
+    with pytest.raises(hsisr.HsisrError, match="MB free"):
+        hsisr.upscale(scene(), 2, "out.tif")
+    assert names(tmp_path) == []
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_leaves_the_earlier_output_and_the_next_clears_up(tmp_path, stop):
+    hsisr.write("in.tif", scene(400, 400, 3))
+    hsisr.write("out.hdr", scene())
+    before = contents(tmp_path)
+    process = spawn("upscale", "in.tif", "--scale", 2, "-o", "out.hdr", "--ensemble", "--overwrite")
+    while not list(tmp_path.glob(".out.img.*")):
+        assert process.poll() is None
+        time.sleep(0.02)
+    process.send_signal(stop)
+    assert "Traceback" not in process.communicate()[1]
+    assert process.returncode != 0
+    if stop == signal.SIGKILL:
+        assert {n: c for n, c in contents(tmp_path).items() if not n.startswith(".")} == before
+        hsisr.write("out.hdr", scene(), overwrite=True)
+    assert contents(tmp_path) == before
+
+
+def test_replacing_a_file_drops_gdals_notes_on_the_old_one(tmp_path):
+    for name in ("out.tif", "out.tif.aux.xml", "out.tif.ovr"):
+        Path(name).write_text("old")
+    hsisr.write("out.tif", scene(), overwrite=True)
+    assert names(tmp_path) == ["out.tif"]

@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from hsisr.models.blur import blur_hint
+from hsisr.models.cssfenet import FDEM, FEC, CSSFENet
+from hsisr.models.network import bicubic
+from hsisr.resample import Blur
+from hsisr.training.recipe import named_recipe
+
+PAPER = named_recipe("paper", "cssfenet").network
+HINT = blur_hint(Blur("bicubic"))[None]
+
+
+def size(module):
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+@pytest.mark.parametrize(
+    ("kind", "printed"),
+    [("3d", 1.10e5), ("b", 1.10e5), ("c", 1.10e5), ("d", 3.69e4), ("e", 7.38e4)],
+)
+def test_each_3d_fec_has_table_1s_size(kind, printed):
+    kernels = sum(branch.weight.numel() for branch in FEC(64, 64, kind).branches)
+    assert kernels == pytest.approx(printed, rel=0.006)
+
+
+def test_the_papers_network_has_table_5s_size_and_growth():
+    sizes = {n: size(CSSFENet(replace(PAPER, modules=n), 2, 31)) for n in range(3, 8)}
+    assert PAPER.modules == 5
+    assert sizes[5] == pytest.approx(1.61e6, rel=0.1)
+    for n in range(3, 7):
+        assert sizes[n + 1] - sizes[n] == pytest.approx(0.2e6, rel=0.1)
+
+
+def test_fdem_is_equations_15_to_18():
+    module, x = FDEM(4, "d", bias=True), torch.randn(2, 4, 3, 5, 6)
+    branches = [
+        second(first(x).relu()) for first, second in zip(module.first, module.second, strict=True)
+    ]
+    assert {conv.kernel_size for conv in module.first} == {(3, 1, 1), (1, 3, 1), (1, 1, 3)}
+    torch.testing.assert_close(module(x), module.fuse(torch.cat(branches, 1)) + x)
+
+
+@pytest.mark.parametrize("bands", [1, 7])
+def test_an_untrained_network_is_its_bicubic_skip_for_any_band_count(bands):
+    x = torch.rand(1, bands, 5, 4)
+    result = CSSFENet(replace(PAPER, width=4), 4, 31)(x, HINT, x).result
+    torch.testing.assert_close(result, bicubic(x, 4))
+
+
+@pytest.mark.parametrize("scale", [2, 8])
+@pytest.mark.parametrize(
+    "changes",
+    [{}, {"fec": "b"}, {"fec": "3d"}, {"attention": False}, {"light": True},
+     {"attention": False, "ssffm": "off"}, {"attention": False, "ssffm": "s-three-1d"}],
+)  # fmt: skip
+def test_with_fixed_gates_nothing_beyond_the_halo_matters(changes, scale):
+    torch.manual_seed(0)
+    network = CSSFENet(replace(PAPER, width=4, modules=3, **changes), scale, 2).eval()
+    torch.nn.init.normal_(network.tail.weight)
+    x = torch.rand(1, 2, 3, 2 * network.halo + 5, requires_grad=True)
+    gates = [gate.detach() for gate in network.gates(x, HINT)]
+    network.reconstruct(network.features(x, HINT, gates))[..., :scale].sum().backward()
+    assert x.grad[..., 0].any()
+    assert not x.grad[..., network.halo + 1 :].any()
+
+
+def test_a_scenes_own_gates_give_the_plain_forward_pass():
+    network, x = CSSFENet(replace(PAPER, width=4), 2, 3).eval(), torch.rand(1, 3, 6, 6)
+    torch.testing.assert_close(
+        network.features(x, HINT, network.gates(x, HINT)), network.features(x, HINT)
+    )

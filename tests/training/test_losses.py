@@ -1,0 +1,52 @@
+"""Each loss against a value worked out by hand."""
+
+import math
+
+import pytest
+import torch
+
+from hsisr.models.network import Prediction
+from hsisr.training import losses
+from hsisr.training.patches import Batch
+from hsisr.training.recipe import named_recipe
+
+IMAGES = torch.tensor([[[[0.0, 1], [2, 3]], [[4, 5], [6, 7]]]])
+# Two orthogonal rows of lengths 6 and 8, over four voxels.
+FEATURES = torch.tensor([[3.0, 3, 3, 3], [4, -4, 4, -4]]).view(1, 2, 1, 2, 2)
+VALID = torch.ones(1, 1, 2, 2)
+
+
+def test_mae_counts_only_valid_pixels():
+    assert losses.mean_absolute_error(-IMAGES, VALID) == 3.5
+    assert losses.mean_absolute_error(IMAGES, torch.tensor([[[[1.0, 1], [0, 0]]]])) == 2.5
+
+
+def test_feature_diversity_is_minus_the_sum_of_the_singular_values():
+    assert losses.feature_diversity(FEATURES) == pytest.approx(-(6 + 8) / math.sqrt(4))
+    # Features that only repeat each other have the same energy, and one singular value of 10.
+    alike = torch.tensor([[3.0] * 4, [4.0] * 4]).view(1, 2, 1, 2, 2)
+    assert losses.feature_diversity(alike) == pytest.approx(-10 / math.sqrt(4), abs=0.01)
+
+
+def test_the_gradient_loss_adds_the_steps_along_bands_rows_and_columns():
+    assert losses.spatial_spectral_gradient(IMAGES) == 4 + 2 + 1
+
+
+def test_relative_error_weighs_flat_and_busy_patches_alike():
+    error = torch.tensor([0.5, 30]).view(2, 1, 1, 1)
+    bicubic = torch.tensor([1.0, 100]).view(2, 1, 1, 1)
+    assert losses.relative_error(error, bicubic, 1) == pytest.approx((0.5 + 0.3) / 2)
+
+
+def test_the_judge_pays_for_the_kind_and_for_a_gaussians_mtf():
+    gaussian = torch.tensor([[0.0, 0, 1, 0, 0.5]])
+    assert losses.misjudgement(torch.zeros(1, 5), gaussian) == pytest.approx(math.log(4) + 0.25)
+
+
+@pytest.mark.parametrize(("model", "expected"), [("cssfenet", 3.5 - 7e-3 + 7e-5), ("frlgn", 3.5)])
+def test_the_paper_recipes_use_the_published_losses(model, expected):
+    batch = Batch(None, None, None, None, 0 * IMAGES, VALID)
+    loss = losses.total_loss(
+        Prediction(IMAGES, FEATURES, None), batch, named_recipe("paper", model).training
+    )
+    assert loss == pytest.approx(expected, abs=1e-6)

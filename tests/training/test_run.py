@@ -1,0 +1,207 @@
+import csv
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import load_file
+
+import hsisr
+from hsisr.formats.base import ReadOptions
+from hsisr.models.card import read_card, shipped_weights
+from hsisr.training.optimisation import Optimisation
+from hsisr.training.recipe import named_recipe
+from hsisr.training.record import RunFolder
+from hsisr.training.split import split_own
+from tests.support import names, scene, slanted_border, spawn
+
+TINY = """[network]
+width = 8
+{}
+[training]
+start = "nothing"
+patch = 6
+batch = 2
+learning_rate = 0.005
+{}"""
+TRAIN = ["train", "--data", "a.npy", "--scale", 2, "--config", "tiny.toml"]
+
+
+def configure(network="modules = 2", training=""):
+    Path("tiny.toml").write_text(TINY.format(network, training))
+
+
+def same_tensors(first, second):
+    first, second = load_file(first), load_file(second)
+    return first.keys() == second.keys() and all(torch.equal(first[k], second[k]) for k in first)
+
+
+@pytest.fixture(autouse=True)
+def _data():
+    np.save("a.npy", scene(64, 48, 6))
+    configure()
+
+
+def test_a_run_learns_from_mixed_files_and_leaves_its_record(cli, tmp_path):
+    Path("data").mkdir()
+    holed = scene(60, 50, 30, "int16", 1)
+    holed[slanted_border(60, 50)] = holed[..., 3] = -9999
+    hsisr.write("data/holed.hdr", holed)
+    Image.fromarray(scene(60, 60, 3, "uint8", 2, 250)).save("data/photo.png")
+    done = cli(*TRAIN[:3], "data", *TRAIN[3:], "--steps", 120, "--out", "run")
+    before, after = map(float, re.findall(r"([-+][\d.]+) dB", done.out))
+    assert before == 0
+    assert after > 0.3
+    assert "min left" in done.err
+    assert names(tmp_path / "run") == [
+        "checkpoint.safetensors",
+        "curve.png",
+        "log.csv",
+        "weights.safetensors",
+    ]
+    log = list(csv.DictReader(Path("run/log.csv").read_text().splitlines()))
+    assert log[-1]["step"] == "120"
+    assert max(float(row["validation_gain"] or 0) for row in log) == pytest.approx(after, abs=0.006)
+    assert read_card(Path("run/weights.safetensors")).provenance["runs"][0]["data"] == [
+        "a.npy",
+        "data",
+    ]
+
+
+def test_the_starting_weights_are_kept_if_they_were_better(cli):
+    Path("tiny.toml").write_text("[training]\nlearning_rate = 1.0\npatch = 4\nbatch = 1")
+    assert "they are kept" in cli(*TRAIN, "--steps", 2, "--out", "run").out
+    assert same_tensors("run/weights.safetensors", shipped_weights("cssfenet", 2))
+
+
+@pytest.mark.parametrize("model", ["cssfenet", "frlgn"])
+def test_weights_of_another_scale_are_a_good_start(cli, model):
+    Path("tiny.toml").write_text("[training]\npatch = 4\nbatch = 1")
+    done = cli(*TRAIN, "--model", model, "--weights", shipped_weights(model, 4), "--steps", 1)
+    assert float(re.search(r"([-+][\d.]+) dB before", done.out)[1]) > 0.5
+
+
+def test_a_seed_fixes_the_run(cli):
+    for out, seed in (("a", 1), ("b", 1), ("c", 2)):
+        assert cli(*TRAIN, "--steps", 3, "--seed", seed, "--out", out).code == 0
+    assert same_tensors("a/checkpoint.safetensors", "b/checkpoint.safetensors")
+    assert not same_tensors("a/checkpoint.safetensors", "c/checkpoint.safetensors")
+
+
+@pytest.mark.parametrize(
+    ("stop", "recipe"), [(signal.SIGKILL, "default"), (signal.SIGINT, "paper")]
+)
+def test_a_stopped_and_resumed_run_ends_where_an_unbroken_one_does(cli, stop, recipe):
+    arguments, folder = [*TRAIN, "--steps", 100, "--recipe", recipe], RunFolder(Path("broken"))
+    assert cli(*arguments, "--out", "whole").code == 0
+    process = spawn(*arguments, "--out", "broken")
+    while not (folder.log.exists() and len(folder.log.read_text().splitlines()) > 5):
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(stop)
+    assert ("--resume" in process.communicate()[1]) == (stop == signal.SIGINT)
+    assert 0 < folder.load()[0].step < 100
+    assert cli(*arguments, "--out", "broken", "--resume").code == 0
+    for name in ("checkpoint.safetensors", "weights.safetensors"):
+        assert same_tensors(f"whole/{name}", f"broken/{name}")
+
+
+def test_two_processes_train_one_set_of_weights(tmp_path):
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-port=29518",
+    ]
+    command = [*launch, "-m", "hsisr", *map(str, TRAIN), "--steps", "60", "--out", "run"]
+    assert subprocess.check_output(command, text=True, timeout=180).count("Weights:") == 1
+    assert [path.parent.name for path in tmp_path.rglob("weights*")] == ["run"]
+    assert read_card(Path("run/weights.safetensors")).provenance["runs"][0]["held_out_gain"] > 0
+
+
+ABLATIONS = [
+    *(("cssfenet", f'modules = 1\nfec = "{kind}"', "") for kind in ("3d", "b", "c", "e")),
+    *(
+        ("cssfenet", f'modules = 1\nssffm = "{kind}"', "")
+        for kind in ("3d", "s-1d-2d", "s-three-1d")
+    ),
+    ("cssfenet", 'modules = 1\nssffm = "off"\nattention = false', "fd_weight = 0\nssg_weight = 0"),
+    ("cssfenet", "modules = 3\nattention = false", "ssg_weight = 0"),
+    ("frlgn", "iterations = 1\ngroups = 1", ""),
+    ("frlgn", "iterations = 3\ngroups = 4", ""),
+]
+
+
+@pytest.mark.parametrize(("model", "network", "training"), ABLATIONS)
+def test_every_ablation_trains_and_runs_through_the_tiler(cli, model, network, training):
+    configure(network, training)
+    assert (
+        cli(*TRAIN, "--model", model, "--recipe", "paper", "--steps", 2, "--out", "run").code == 0
+    )
+    start = load_file("run/checkpoint.safetensors")
+    assert start["tail.weight"].any()
+    trained = hsisr.load_model(weights="run/weights.safetensors")
+    assert trained.card.raw
+    whole, tiled = (
+        hsisr.upscale(scene(40, 5, 6), 2, model=trained, precision="float32", tile=t)
+        for t in (None, 9)
+    )
+    np.testing.assert_allclose(tiled, whole, atol=0.1)
+    if model == "frlgn":
+        with pytest.raises(hsisr.HsisrError, match="exactly 6 bands"):
+            hsisr.upscale(scene(bands=7), 2, model=trained)
+
+
+def test_the_papers_rate_halves_every_25_epochs():
+    schedule = Optimisation(
+        torch.nn.Linear(1, 1), named_recipe("paper", "cssfenet").training, torch.float
+    )
+    assert [schedule.rate(0, 0, epoch) for epoch in (0, 24.9, 25, 99)] == [
+        5e-4,
+        5e-4,
+        2.5e-4,
+        6.25e-5,
+    ]
+
+
+@pytest.mark.parametrize("count", [1, 25])
+def test_held_out_pixels_are_never_trained_on(tmp_path, count):
+    for index in range(count):
+        np.save(f"{index}.npy", scene(40, 60, 2))
+    split = split_own([tmp_path, tmp_path / "0.npy"], 2, ReadOptions())
+    assert split.validation
+    for held in split.validation:
+        same = [region for region in split.training if region.path == held.path]
+        assert all(held.window and not held.window.clipped(region.window).area for region in same)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[network]\ndepth = 3", "no setting 'depth'"),
+        ('[network]\nfec = "z"', "one of"),
+        ('[training]\nbatch = "4"', "type int"),
+        ("[training]\nbatch = 0", "between"),
+        ("width = 3", "[network] or [training]"),
+        ("[network", "tiny.toml is wrong"),
+        ("[network]\nwidth = 8", 'start = "nothing"'),
+    ],
+)
+def test_a_wrong_configuration_is_refused(cli, text, words):
+    Path("tiny.toml").write_text(text)
+    cli(*TRAIN).refused(2, words)
+    assert not Path("runs").exists()
+
+
+def test_a_run_is_neither_replaced_unasked_nor_resumed_as_another(cli):
+    cli(*TRAIN, "--resume").refused(1, "no run to resume")
+    assert cli(*TRAIN, "--steps", 1).code == 0
+    cli(*TRAIN, "--steps", 1).refused(1, "holds a run already")
+    cli(*TRAIN, "--resume", "--seed", 5).refused(2, "another seed")
