@@ -64,8 +64,9 @@ def noise(scenes: Scenes) -> Lines:
         result = hsisr.evaluate(list(scenes.values()), SCALE, snr=snr)
         plain, ours = np.reshape([row.scores.sam for row in result.rows], (-1, 2)).T
         yield (
-            f"SNR {snr}: gain {result.gain:+.2f} dB; SAM {ours.mean():.2f} against {plain.mean():.2f} "
-            f"({ours.mean() / plain.mean() - 1:+.1%}), worst scene {max(ours / plain) - 1:+.1%}"
+            f"SNR {snr}: gain {result.gain:+.2f} dB; SAM {ours.mean():.2f} against "
+            f"{plain.mean():.2f} ({ours.mean() / plain.mean() - 1:+.1%}), "
+            f"worst scene {max(ours / plain) - 1:+.1%}"
         )
 
 
@@ -95,7 +96,7 @@ def targets(scenes: Scenes) -> Lines:
                 f"{ours.mean():.2f} against {plain.mean():.2f} ({(ours > plain).sum()} worse)"
             )
         where = "tiled" if tiled else "plain"
-        yield f"SAM of {len(ours)} targets each of 1, 2, 3 pixels, {blur}, {where}: {'; '.join(cells)}"
+        yield f"SAM of {len(ours)} targets of 1, 2, 3 pixels, {blur}, {where}: {'; '.join(cells)}"
 
 
 def mosaic(scenes: Scenes) -> Lines:
@@ -138,27 +139,43 @@ def hot(scenes: Scenes) -> Lines:
 def artefacts(scenes: Scenes) -> Lines:
     rng = np.random.default_rng(0)
 
-    def striped(strength: float, per_band: bool) -> Callable[[np.ndarray], np.ndarray]:
-        return lambda low: (
-            low * rng.normal(1, strength, (low.shape[1], low.shape[2] if per_band else 1))
-        )
+    def striped(per_band: bool) -> Callable[[np.ndarray, str], np.ndarray]:
+        def spoil(truth: np.ndarray, blur: str) -> np.ndarray:
+            low = coarse(truth, blur)
+            return low * rng.normal(1, 0.03, (low.shape[1], low.shape[2] if per_band else 1))
 
-    def repeated(low: np.ndarray) -> np.ndarray:
+        return spoil
+
+    def repeated(truth: np.ndarray, blur: str) -> np.ndarray:
         """A fifth of the pixels take a neighbour's value."""
+        low = coarse(truth, blur)
         padded = np.pad(low, ((1, 0), (1, 0), (0, 0)), "edge")
-        neighbour = np.where(
-            rng.random((*low.shape[:2], 1)) < 0.5, padded[:-1, 1:], padded[1:, :-1]
+        above, moved = rng.random((2, *low.shape[:2], 1))
+        return np.where(moved < 0.2, np.where(above < 0.5, padded[:-1, 1:], padded[1:, :-1]), low)
+
+    def geocorrected(truth: np.ndarray, blur: str) -> np.ndarray:
+        """Each pixel takes the nearest sample of a turned grid that is a tenth coarser."""
+        grid, (rows, columns) = 1.1 * np.exp(0.3j), np.indices(coarse(truth).shape[:2])
+        nearest = np.round((columns + 1j * rows) / grid) * grid
+        top, left = (
+            np.round((at + HALO) * SCALE).astype(int) for at in (nearest.imag, nearest.real)
         )
-        return np.where(rng.random((*low.shape[:2], 1)) < 0.2, neighbour, low)
+        padded = np.pad(truth, ((HALO * SCALE,) * 2, (HALO * SCALE,) * 2, (0, 0)), "symmetric")
+        taps, low = Blur(blur).taps(SCALE), np.empty((*rows.shape, truth.shape[2]))
+        start = np.arange(len(taps)) - Blur(blur).reach * SCALE
+        for at in np.ndindex(rows.shape):
+            low[at] = taps @ (taps @ padded[np.ix_(top[at] + start, left[at] + start)])
+        return low
 
     spoilers = {
-        "Stripes of 3%, each band its own": striped(0.03, True),
-        "Stripes of 3%, alike in all bands": striped(0.03, False),
-        "Repeated pixels": repeated,
+        "Stripes of 3%, each band its own": striped(True),
+        "Stripes of 3%, alike in all bands": striped(False),
+        "A fifth of the pixels repeated": repeated,
+        "Nearest-neighbour geocorrection": geocorrected,
     }
     for name, spoil in spoilers.items():
         for blur in ("gaussian", "bicubic"):
-            pairs = [(spoil(coarse(t, blur)).astype(np.float32), t) for t in arrays(scenes)]
+            pairs = [(spoil(t, blur).astype(np.float32), t) for t in arrays(scenes)]
             gains = [mpsnr(sharp(low), t) - mpsnr(enlarge(low, SCALE), t) for low, t in pairs]
             yield f"{name}, {blur}, against bicubic: {summary(gains)}"
 
@@ -194,7 +211,8 @@ def analysis(scenes: Scenes) -> Lines:
         return (values @ (members / np.linalg.norm(members, axis=1, keepdims=True)).T).argmax(2)
 
     land = band(truth, 840) > 500  # Over water, both ratios divide noise by noise.
-    directions = (truth / np.linalg.norm(truth, axis=2, keepdims=True)).reshape(-1, len(centres))
+    spectra = truth[truth.any(2)]
+    directions = spectra / np.linalg.norm(spectra, axis=1, keepdims=True)
     members = kmeans2(directions, CLASSES, iter=30, minit="++", seed=0)[0]
     for blur in ("gaussian", "bicubic"):
         low = coarse(truth, blur)
@@ -203,7 +221,7 @@ def analysis(scenes: Scenes) -> Lines:
             ours, plain = (np.abs(index(r[land]) - index(truth[land])).mean() for r in results)
             yield f"{name}, mean absolute error on land, {blur}: {ours:.4f} against {plain:.4f}"
         ours, plain = ((classes(result) == classes(truth)).mean() for result in results)
-        yield f"Spectral-angle classes agreeing with the truth's, {blur}: {ours:.1%} against {plain:.1%}"
+        yield f"Spectral-angle classes right, {blur}: {ours:.1%} against {plain:.1%}"
 
 
 def uncertainty(scenes: Scenes) -> Lines:
@@ -222,7 +240,8 @@ def uncertainty(scenes: Scenes) -> Lines:
         ours, plain = np.array(ranks).T
         yield (
             f"Spearman with the error, {blur}: map {ours.mean():.3f}, gradient {plain.mean():.3f}, "
-            f"map ahead on {(ours > plain).sum()} of {len(ours)}; the ensemble adds {np.mean(gains):.2f} dB"
+            f"map ahead on {(ours > plain).sum()} of {len(ours)}; "
+            f"the ensemble adds {np.mean(gains):.2f} dB"
         )
 
 

@@ -31,11 +31,7 @@ def copy(source: Source, sink: Sink, encoding: Encoding, progress: Progress = si
         if encoding.dtype == source.dtype and encoding.marker is None:
             values = source.read(window)
         else:
-            stored, gaps = read_with_gaps(source, window)
-            values = (stored if gaps is None else np.where(gaps, 0, stored)).astype(encoding.work)
-            encoding.limit(values, np)
-            if gaps is not None:
-                np.copyto(values, encoding.marks(stored), where=gaps)
+            values = encoding.encode(*read_with_gaps(source, window))
         sink.write(window, values.astype(encoding.dtype, copy=False))
         done += window.area
         progress("Writing", done / source.bounds.area)

@@ -74,8 +74,10 @@ class Encoding:
         step = max(abs(float(value)) * 2**-19, float(np.finfo(self.dtype).tiny))
         return float(value) + direction * step
 
-    def marks(self, stored: np.ndarray) -> np.ndarray:
-        """What is written where `stored` has gaps."""
-        if self.marker is None:
-            return stored.astype(self.work)
-        return np.full(stored.shape, self.marker, self.work)
+    def encode(self, stored: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
+        """An input's own values as the output will hold them, in the work type."""
+        values = (stored if gaps is None else np.where(gaps, 0, stored)).astype(self.work)
+        self.limit(values, np)
+        if gaps is not None:
+            np.copyto(values, stored if self.marker is None else self.marker, where=gaps)
+        return values

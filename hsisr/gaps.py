@@ -1,6 +1,7 @@
 """Values that are not measurements: no-data, NaN, dead bands and masked pixels."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,12 @@ def fill_values(dtype: np.dtype, nodata: float | None) -> list[Any]:
     return [dtype.type(value) for value in values if holds(dtype, value)]
 
 
+def union(*masks: np.ndarray | None) -> np.ndarray | None:
+    """None stands for an empty mask."""
+    present = [mask for mask in masks if mask is not None]
+    return reduce(np.logical_or, present) if present else None
+
+
 def read_with_gaps(source: Source, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
     """The stored values, and which of them are gaps, or None if none is."""
     values, masks = source.read(window), []
@@ -41,11 +48,7 @@ def read_with_gaps(source: Source, window: Window) -> tuple[np.ndarray, np.ndarr
     masks += [values == fill for fill in fills if not fill < low]
     if (excluded := source.excluded(window)) is not None:
         masks.append(np.broadcast_to(excluded[..., None], values.shape))
-    gaps = None
-    for mask in masks:
-        if mask.any():
-            gaps = mask if gaps is None else gaps | mask
-    return values, gaps
+    return values, union(*(mask for mask in masks if mask.any()))
 
 
 def as_floats(source: Source, window: Window) -> np.ndarray:
@@ -83,25 +86,25 @@ def fill_gaps(values: np.ndarray, gaps: np.ndarray, rings: int) -> np.ndarray:
     """Grow the valid values into the gaps, in place, by one ring of pixels at a time.
 
     Each takes the mean of its known neighbours in its own band. What the rings do not reach
-    becomes zero, and is returned as a mask, less the bands that are gaps throughout.
+    becomes zero, and is returned as a mask.
     """
     np.copyto(values, 0, where=gaps)
-    unknown = gaps & ~gaps.all((0, 1))
+    unknown, live = gaps.copy(), ~gaps.all((0, 1))
     rows, columns, _ = values.shape
+    missing = np.count_nonzero(unknown, 2) - np.count_nonzero(~live)
     for _ in range(rings):
-        wanting = unknown.any(2)
-        if not wanting.any():
-            break
-        giving = np.pad(~(unknown | gaps.all((0, 1))).all(2), 1)
+        giving = np.pad(missing < live.sum(), 1)
         near = [giving[1 + r : 1 + r + rows, 1 + c : 1 + c + columns] for r, c in NEIGHBOURS]
-        frontier, before = np.argwhere(wanting & np.any(near, 0)), unknown.copy()
+        frontier, updates = np.argwhere((missing > 0) & np.any(near, 0)), []
         for start in range(0, len(frontier), FILL_PIXELS):
             pixels = frontier[start : start + FILL_PIXELS]
             here = tuple(pixels.T)
             around = tuple(np.clip(pixels + NEIGHBOURS[:, None], 0, (rows - 1, columns - 1)).T)
-            known = ~before[around]
+            known = ~unknown[around]
             count = known.sum(1, dtype=np.float32)
             mean = (values[around] * known).sum(1) / np.maximum(count, 1)
-            values[here] = np.where(before[here], mean, values[here])
-            unknown[here] &= count == 0
+            values[here] = np.where(unknown[here], mean, values[here])
+            updates.append((here, unknown[here] & (count == 0)))
+        for here, still in updates:  # Only now, so that the order of the pixels does not matter.
+            unknown[here], missing[here] = still, (still & live).sum(1)
     return unknown

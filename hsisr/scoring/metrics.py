@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from hsisr.cube import Source
 from hsisr.errors import HsisrError, UsageError
-from hsisr.gaps import read_with_gaps, scan, strips
+from hsisr.gaps import read_with_gaps, scan, strips, union
 from hsisr.progress import Progress, silent
 from hsisr.scoring.sums import SSIM_REACH, Sums, tile_sums
 from hsisr.window import Window
@@ -122,8 +122,7 @@ def _accumulate(
             (x, x_gaps), (y, y_gaps) = (
                 read_with_gaps(cube, context) for cube in (result, reference)
             )
-            gaps = y_gaps if x_gaps is None else x_gaps if y_gaps is None else x_gaps | y_gaps
-            pair = _Pair(context, x, y, gaps)
+            pair = _Pair(context, x, y, union(x_gaps, y_gaps))
             for sums in pool.map(partial(pair.sums, peak, centre), window.tiles(TILE, TILE)):
                 total = sums if total is None else total + sums
             progress("Scoring", (done := done + window.area) / reference.bounds.area)

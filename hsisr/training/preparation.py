@@ -11,7 +11,8 @@ from hsisr.progress import Progress
 from hsisr.training.split import FEWEST_COARSE_PIXELS, Region
 from hsisr.training.store import ChipStore
 from hsisr.training.variation import CHANNELS
-from hsisr.upscaling.survey import normalised, take_survey
+from hsisr.upscaling.conditioning import normalised
+from hsisr.upscaling.survey import take_survey
 
 CHIP_SIDE = 512
 FEWEST_VALID = 0.1

@@ -62,8 +62,8 @@ class Consistency:
         residual = panel.spectra[here].cpu() - torch.from_numpy(
             reduced[tile.within(context).slices]
         )
-        if panel.gaps is not None:
-            residual *= torch.from_numpy(~panel.gaps[here])
+        if panel.held is not None:
+            residual *= torch.from_numpy(~panel.held[here])
         if not self.noisy:
             return residual.numpy()
         whitened = residual / self.deviation

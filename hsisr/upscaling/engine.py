@@ -13,6 +13,7 @@ from hsisr.formats.base import Sink
 from hsisr.models.weights import Model
 from hsisr.progress import Progress, silent
 from hsisr.resample import CUBIC_REACH
+from hsisr.upscaling.conditioning import HOT_REACH
 from hsisr.upscaling.consistency import Consistency
 from hsisr.upscaling.device import Each, choose_device, fastest_precision, workers
 from hsisr.upscaling.inference import Inference
@@ -78,7 +79,8 @@ class Enlargement:
                 self._run_panel(window, output, each, store)
 
     def _read(self, window: Window) -> Panel:
-        return read_panel(self.source, window, self.survey, self.device, self.rings)
+        despike = self.inference is not None
+        return read_panel(self.source, window, self.survey, self.device, self.rings, despike)
 
     def _margins(self, output: Output) -> tuple[int, int]:
         """How far around a panel the detail is needed, and how far the input is."""
@@ -86,7 +88,7 @@ class Enlargement:
         if output.uncertainty:
             margin = max(margin, UNCERTAINTY_REACH)
         halo = self.inference.halo if self.inference else CUBIC_REACH
-        return margin, margin + halo + self.rings
+        return margin, margin + halo + self.rings + HOT_REACH
 
     def _step(self, sink: Sink) -> int:
         """Panels and blocks are multiples of this, so that no tile of a file is written twice."""
@@ -139,7 +141,7 @@ class Enlargement:
         if self.consistency:
             correction = self.consistency.correction(panel, detail, window, each)
         if output.uncertainty and detail:
-            spread = uncertainty_map(panel, detail, window, self.survey, self.synthesis.raw)
+            spread = uncertainty_map(panel, detail, window, self.survey)
             output.uncertainty.write(window.within(output.window).scaled(self.scale), spread)
         renderer = Renderer(self.synthesis, self.survey, output.encoding, panel, detail, correction)
 

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import torch
@@ -16,6 +17,7 @@ from hsisr.models.network import Network
 from hsisr.models.weights import Model
 from hsisr.resample import Blur
 from hsisr.upscaling.components import HIGH_PASS_REACH, contrast, high_pass
+from hsisr.upscaling.decorrelation import DECORRELATION_REACH, decorrelate
 from hsisr.upscaling.device import Each
 from hsisr.upscaling.panel import Panel
 from hsisr.upscaling.survey import Survey
@@ -46,9 +48,9 @@ class Detail:
 
     window: Window
     values: Tensor
-    """(rows, columns, scale, scale, K), or bands in place of K for a network on raw bands."""
+    """(rows, columns, scale * scale, K), or bands in place of K for a network on raw bands."""
     variance: Tensor | None
-    """The same shape: how much the eight flips and turns disagree."""
+    """(rows, columns, scale * scale): how much the eight flips and turns disagree."""
 
 
 class Inference:
@@ -64,7 +66,7 @@ class Inference:
         self.raw, self.survey, self.device, self.dtype = model.card.raw, survey, device, dtype
         self.told, self.hint = blur is not None, blur_hint(blur or Blur("bicubic"))[None].to(device)
         self.gates: list[Tensor] = []
-        self.halo = self.network.halo + HIGH_PASS_REACH
+        self.halo = self.network.halo + (0 if self.raw else HIGH_PASS_REACH + DECORRELATION_REACH)
         self.channels = len(survey.level) if self.raw else model.card.channels
         # A network on raw bands has biases and a wide tail, and was trained on values of 0 to 1.
         self.raw_gain = torch.from_numpy(survey.unit / survey.peak).float().to(device)
@@ -72,21 +74,28 @@ class Inference:
         self.voxels = CPU_VOXELS if device.type == "cpu" else GPU_VOXELS
         if self.raw:
             self.voxels = 8 * self.voxels // self.network.scale**2
-        side = math.isqrt(self.voxels // self.channels) - 2 * self.halo
+        side = math.isqrt(self.voxels // self.channels) - 2 * self.network.halo
         self.tile = min(max(side, 2 * SMALLEST_TILE), GPU_TILE)
 
-    def inputs(self, panel: Panel) -> Tensor:
-        """(channels, rows, columns)."""
+    def inputs(self, panel: Panel) -> tuple[Tensor, Tensor]:
+        """(channels, rows, columns), and what takes the network's output back to the panel's unit.
+
+        That is a matrix for each pixel on components, and a factor for each band on raw bands.
+        """
         if self.raw:
-            return (panel.spectra * self.raw_gain + self.raw_offset).permute(2, 0, 1)
-        passed = high_pass(panel.components.permute(2, 0, 1)[None])[0]
+            bands = panel.spectra * self.raw_gain + self.raw_offset
+            return bands.permute(2, 0, 1), 1 / self.raw_gain
+        passed = high_pass(panel.components.permute(2, 0, 1).contiguous()[None])[0]
         # A gap looks to the network as the outside of a scene does.
         passed.masked_fill_(torch.from_numpy(panel.empty).to(self.device), 0)
-        return passed.clamp_(-FLOAT16_LIMIT, FLOAT16_LIMIT) if self.dtype == torch.half else passed
+        own, mixing = decorrelate(passed)
+        if self.dtype == torch.half:
+            own.clamp_(-FLOAT16_LIMIT, FLOAT16_LIMIT)
+        return own, mixing * self.survey.trust.to(self.device)
 
     def calibrate(self, patches: Sequence[Panel]) -> None:
         """Fix the hint and the gates for the whole scene, from patches of one size."""
-        inputs = torch.stack([self.inputs(patch) for patch in patches])
+        inputs = torch.stack([self.inputs(patch)[0] for patch in patches])
         if not self.raw:
             sizes = contrast(inputs)
             busy = sizes.flatten() >= 0.01 * sizes.max()  # A flat patch says nothing of the blur.
@@ -97,21 +106,31 @@ class Inference:
         self.gates = self.network.gates(inputs, self.hint)
 
     def detail(self, panel: Panel, window: Window, ensemble: bool, each: Each) -> Detail:
-        inputs, scale = self.inputs(panel).to(self.dtype), self.network.scale
-        shape = (window.rows, window.columns, scale, scale, self.channels)
-        values = torch.zeros(shape, device=self.device)
-        variance = torch.zeros_like(values) if ensemble else None
+        (inputs, back), scale = self.inputs(panel), self.network.scale
+        values = inputs.new_zeros(window.rows, window.columns, scale**2, self.channels)
+        variance = values.new_zeros(values.shape[:3]) if ensemble else None
+        blank = torch.from_numpy(panel.empty).to(self.device)[..., None, None]
+
+        def restored(image: Tensor, tile: Window, context: Window) -> Tensor:
+            """(channels, fine rows, fine columns) of the context, to the shape of `values`."""
+            fine = image[:, *tile.within(context).scaled(scale).slices].float()
+            fine = fine.unflatten(2, (-1, scale)).unflatten(1, (-1, scale)).permute(1, 3, 2, 4, 0)
+            here, fine = tile.within(panel.window).slices, fine.flatten(2, 3)
+            # Tiles with no data are skipped, so no gap may have detail, whichever tile it is in.
+            return (fine * back if self.raw else fine @ back[here]).masked_fill_(blank[here], 0)
 
         def run(tiles: list[tuple[Window, Window]]) -> None:
             batch = [inputs[:, *context.within(panel.window).slices] for _, context in tiles]
-            results = self._predict(torch.stack(batch), ensemble)
-            for target, result in zip((values, variance), results, strict=False):
-                assert target is not None
-                fine = result.unflatten(3, (-1, scale)).unflatten(2, (-1, scale))
-                for (tile, context), image in zip(
-                    tiles, fine.permute(0, 2, 4, 3, 5, 1), strict=True
-                ):
-                    target[tile.within(window).slices] = image[tile.within(context).slices]
+            versions = self._predict(torch.stack(batch).to(self.dtype), ensemble)
+            for index, (tile, context) in enumerate(tiles):
+                place = tile.within(window).slices
+                details = [restored(version[index], tile, context) for version in versions]
+                values[place] = mean = sum(details[1:], details[0]) / len(details)
+                if variance is not None:
+                    deviations = ((detail - mean) @ self.error_metric for detail in details)
+                    variance[place] = sum(d.square().sum(-1) for d in deviations) / (
+                        len(details) - 1
+                    )
 
         while True:
             try:
@@ -119,10 +138,16 @@ class Inference:
                 break
             except torch.OutOfMemoryError:
                 self._shrink()
-        # Tiles with no data are skipped, so no gap may have detail, whichever tile it lies in.
-        values[torch.from_numpy(panel.empty[window.within(panel.window).slices])] = 0
-        gain = 1 / self.raw_gain if self.raw else self.survey.basis.trust.to(self.device)
-        return Detail(window, values.mul_(gain), None if variance is None else variance * gain**2)
+        return Detail(window, values, variance)
+
+    @cached_property
+    def error_metric(self) -> Tensor:
+        """Takes detail to a vector whose length is its RMS over the bands, in the largest unit."""
+        unit = self.survey.unit
+        weights = torch.from_numpy(unit / unit.max() / math.sqrt(len(unit))).float()
+        if self.raw:
+            return weights.diag().to(self.device)
+        return torch.linalg.qr((self.survey.basis.synthesis * weights).T).R.T.to(self.device)
 
     def _shrink(self) -> None:
         """The device is full: take fewer tiles at a time, and then smaller ones."""
@@ -147,17 +172,16 @@ class Inference:
             batches += [tiles[start : start + count] for start in range(0, len(tiles), count)]
         return batches
 
-    def _predict(self, images: Tensor, ensemble: bool) -> tuple[Tensor, ...]:
-        """The detail, and with `ensemble` its variance over the eight flips and turns."""
+    def _predict(self, images: Tensor, ensemble: bool) -> list[Tensor]:
+        """The detail: once, or from each of the eight flips and turns."""
 
         def once(images: Tensor) -> Tensor:
             return self.network.reconstruct(self.network.features(images, self.hint, self.gates))
 
         if not ensemble:
-            return (once(images),)
-        results = []
+            return [once(images)]
+        versions = []
         for turns in range(4):
             turned = images.rot90(turns, (2, 3))
-            for result in (once(turned), once(turned.mT).mT):
-                results.append(result.rot90(-turns, (2, 3)).float())
-        return torch.var_mean(torch.stack(results), 0)[::-1]
+            versions += [v.rot90(-turns, (2, 3)) for v in (once(turned), once(turned.mT).mT)]
+        return versions

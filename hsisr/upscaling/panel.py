@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from hsisr.cube import Source
-from hsisr.gaps import fill_gaps, read_with_gaps
-from hsisr.upscaling.survey import Survey, normalised
+from hsisr.gaps import read_with_gaps
+from hsisr.upscaling.conditioning import mend, normalised
+from hsisr.upscaling.survey import Survey
 from hsisr.window import Window
 
 SOLVE_PIXELS = 2**14
@@ -19,8 +20,10 @@ class Panel:
     window: Window
     stored: np.ndarray
     gaps: np.ndarray | None
+    held: np.ndarray | None
+    """The values that are repeated, not interpolated, and touch no other: gaps and hot values."""
     spectra: Tensor
-    """(rows, columns, bands), normalised, with the rims of the gaps filled."""
+    """(rows, columns, bands), normalised, with the rims of what is held filled from outside."""
     components: Tensor
     """(rows, columns, K)."""
     empty: np.ndarray
@@ -28,20 +31,18 @@ class Panel:
 
 
 def read_panel(
-    source: Source, window: Window, survey: Survey, device: torch.device, rings: int
+    source: Source, window: Window, survey: Survey, device: torch.device, rings: int, despike: bool
 ) -> Panel:
     """`rings` is how far into a gap a valid pixel's result may reach."""
     stored, gaps = read_with_gaps(source, window)
     values = normalised(stored, survey.level, survey.unit)
-    empty = np.zeros(values.shape[:2], bool)
-    if gaps is not None:
-        gaps.all(2, out=empty)
-        unknown = fill_gaps(values, gaps, rings) | gaps.all((0, 1))
+    held, unknown = mend(values, gaps, rings, despike)
     spectra = torch.from_numpy(values).to(device)
     components = spectra @ survey.basis.analysis.to(device)
-    if gaps is not None:
+    if unknown is not None:
         _estimate_without(unknown, components, survey)
-    return Panel(window, stored, gaps, spectra, components, empty)
+    empty = np.zeros(values.shape[:2], bool) if gaps is None else np.asarray(gaps.all(2))
+    return Panel(window, stored, gaps, held, spectra, components, empty)
 
 
 def _estimate_without(unknown: np.ndarray, components: Tensor, survey: Survey) -> None:

@@ -42,11 +42,14 @@ class Renderer:
     def _stored(self, chunk: Window) -> Tensor:
         """(rows, columns, scale, scale, bands), or what broadcasts to it."""
         panel, here = self.panel, chunk.within(self.panel.window).slices
-        if panel.gaps is None or not (gaps := panel.gaps[here]).any():
+        if panel.held is None or not (held := panel.held[here]).any():
             return self._measured(chunk)
-        marks = np.where(gaps, self.encoding.marks(panel.stored[here]), 0)
-        marked, kept = (self._tensor(values)[:, :, None, None] for values in (marks, ~gaps))
-        if gaps.all():
+        stored = panel.stored[here]
+        marks = self.encoding.encode(stored, None if panel.gaps is None else panel.gaps[here])
+        marked, kept = (
+            self._tensor(v)[:, :, None, None] for v in (np.where(held, marks, 0), ~held)
+        )
+        if held.all():
             return marked
         fine = self._measured(chunk)
         return torch.addcmul(marked, fine, kept, out=fine)

@@ -9,15 +9,19 @@ import torch
 from torch import Tensor
 
 from hsisr.cube import Source
-from hsisr.gaps import fill_gaps, read_with_gaps
+from hsisr.gaps import read_with_gaps
 from hsisr.upscaling.basis import Basis, fit_basis, robust_size
 from hsisr.upscaling.components import HIGH_PASS_REACH, high_pass
+from hsisr.upscaling.conditioning import mend, normalised
 from hsisr.window import Window
 
 PATCH = 32
 SAMPLE_PIXELS = 16 * PATCH**2
 LEVEL_PIXELS = 256
 BASIS_PIXELS = 8192
+REPEAT_PENALTY = 3.0
+FEWEST_BANDS_FOR_REPEATS = 8
+"""With fewer, neighbours are often equal by chance."""
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -33,18 +37,16 @@ class Survey:
     """The sample, those with the most valid pixels first."""
     zero_share: float
     """The share of the sample that is zero in every band."""
+    repeated_share: float = 0.0
+    """The share that are copies of a neighbour, as nearest-neighbour geocorrection leaves."""
 
+    @property
+    def trust(self) -> Tensor:
+        """(K,): how much of each component's predicted detail is added.
 
-def normalised(values: np.ndarray, level: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    """As contiguous float32. The level goes first, in a type that keeps the small differences."""
-    work = np.result_type(values.dtype, np.float32)
-    centred = np.empty(values.shape, work)
-    with np.errstate(over="ignore", invalid="ignore"):  # Gaps hold anything, and are replaced.
-        for row in range(len(values)):  # Row by row, a change of layout stays in the cache.
-            centred[row] = values[row]
-            centred[row] -= level.astype(work)
-            centred[row] /= unit.astype(work)
-        return centred.astype(np.float32, copy=False)
+        Repeated pixels are misplaced ones, whose false edges should not be sharpened in full.
+        """
+        return self.basis.trust * (1 - min(REPEAT_PENALTY * self.repeated_share, 0.5))
 
 
 def _scattered_patches(bounds: Window) -> Iterator[Window]:
@@ -85,6 +87,17 @@ def _spread(pixels: np.ndarray, most: int) -> np.ndarray:
     return pixels[np.linspace(0, len(pixels) - 1, min(most, len(pixels))).astype(int)]
 
 
+def _repeated_share(values: np.ndarray, valid: int) -> float:
+    """Only lone pairs count: a longer run of one spectrum is a flat area, or a gap."""
+    if values.shape[3] < FEWEST_BANDS_FOR_REPEATS:
+        return 0.0
+    pairs = 0
+    for lines in (values, values.swapaxes(1, 2)):
+        same = (lines[:, 1:] == lines[:, :-1]).all(3)
+        pairs += int((same[:, 1:-1] & ~same[:, :-2] & ~same[:, 2:]).sum())
+    return pairs / valid
+
+
 def take_survey(source: Source, components: int) -> Survey:
     bands, sample = source.shape[2], _sample(source)
     if not sample:
@@ -97,13 +110,14 @@ def take_survey(source: Source, components: int) -> Survey:
     few = _spread(valid, LEVEL_PIXELS)
     spectra = np.where(gaps.reshape(-1, bands)[few], np.nan, values.reshape(-1, bands)[few])
     level = torch.from_numpy(spectra.astype(float)).nanmedian(0).values.nan_to_num().numpy()
-    reach = np.nan_to_num(np.abs(spectra - level)).max(0)
+    # A first unit, which no outlier sets: the median distance from the level.
+    distance = torch.from_numpy(np.abs(spectra - level))
+    reach = distance.where(distance > 0, np.nan).nanmedian(0).values.nan_to_num().numpy()
     unit = np.where(reach > 0, reach, reach.max() or np.abs(level).max() or 1.0)
 
     patches = normalised(values, level, unit)
-    if gaps.any():
-        for patch, its_gaps in zip(patches, gaps, strict=True):
-            fill_gaps(patch, its_gaps, HIGH_PASS_REACH)
+    for patch, its_gaps in zip(patches, gaps, strict=True):
+        mend(patch, its_gaps if its_gaps.any() else None, HIGH_PASS_REACH)
     passed: Tensor = high_pass(torch.from_numpy(patches).movedim(3, 1)).movedim(1, 3)
     passed = passed.masked_fill(torch.from_numpy(gaps), 0).reshape(-1, bands)
     passed = passed[_spread(valid, BASIS_PIXELS)]
@@ -119,4 +133,5 @@ def take_survey(source: Source, components: int) -> Survey:
         or 1.0,
         list(windows),
         float((~values.any(3) & ~gaps.any(3)).mean()),
+        _repeated_share(values, len(valid)),
     )

@@ -22,6 +22,8 @@ OFFSETS = np.arange(-CUBIC_REACH, CUBIC_REACH + 1)
 NEIGHBOUR_SIGMA = 1.2
 RELATIVE_RIDGE = 0.003
 ABSOLUTE_RIDGE = 0.003
+NOISE_RIDGE = 6.0
+"""The noisier the bands, the more a regression on 25 pixels must lean on the basis."""
 CPU_VALUES = 2**20
 GPU_VALUES = 2**26
 """Fine values made at a time. On a CPU they should stay in the cache until they are stored."""
@@ -49,6 +51,7 @@ class Synthesis:
         self.nearness = torch.tensor(
             np.kron(near, near) / near.sum() ** 2, dtype=torch.float, device=device
         )
+        self.least_ridge = ABSOLUTE_RIDGE + NOISE_RIDGE * float(basis.noise.mean())
         self.prior = basis.synthesis.to(device).contiguous()
 
     def chunks(self, window: Window) -> Iterator[Window]:
@@ -75,7 +78,7 @@ class Synthesis:
         if detail is None:
             fine = cubic @ around(panel.spectra)
         else:
-            added = detail.values[window.within(detail.window).slices].flatten(0, 1).flatten(1, 2)
+            added = detail.values[window.within(detail.window).slices].flatten(0, 1)
             if self.raw:
                 fine = torch.baddbmm(added, cubic, around(panel.spectra))
             else:
@@ -104,7 +107,7 @@ class Synthesis:
         weighted = centred * self.nearness[:, None]
         covariance = weighted.mT @ centred
         diagonal = covariance.diagonal(dim1=1, dim2=2)
-        ridge = RELATIVE_RIDGE * diagonal.sum(1, keepdim=True) + ABSOLUTE_RIDGE
+        ridge = RELATIVE_RIDGE * diagonal.sum(1, keepdim=True) + self.least_ridge
         diagonal += ridge
         solved = added @ _inverse(covariance)
         return solved @ weighted.mT, solved * ridge[..., None]

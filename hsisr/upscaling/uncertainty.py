@@ -1,7 +1,8 @@
 """Where the added detail is least certain."""
 
+import math
+
 import numpy as np
-import torch
 from torch.nn import functional
 
 from hsisr.upscaling.inference import Detail
@@ -12,20 +13,15 @@ from hsisr.window import Window
 UNCERTAINTY_REACH = 1
 
 
-def uncertainty_map(
-    panel: Panel, detail: Detail, window: Window, survey: Survey, raw: bool
-) -> np.ndarray:
+def uncertainty_map(panel: Panel, detail: Detail, window: Window, survey: Survey) -> np.ndarray:
     """(fine rows, fine columns, 1): the spread of the eight flips and turns.
 
     It is a root mean square over the bands, in the data's unit, and NaN where there are no data.
     Eight samples are few, so the variance is averaged over about a coarse pixel.
     """
     assert detail.variance is not None
-    scale, largest = detail.variance.shape[2], survey.unit.max()
-    squares = torch.from_numpy((survey.unit / largest) ** 2 / len(survey.unit)).float()
-    weights = squares if raw else survey.basis.synthesis.square() @ squares
-    variance = (detail.variance @ weights.to(detail.variance.device)).transpose(1, 2)
-    variance = variance.flatten(2, 3).flatten(0, 1)[None]
+    scale, largest = math.isqrt(detail.variance.shape[2]), survey.unit.max()
+    variance = functional.pixel_shuffle(detail.variance.permute(2, 0, 1), scale)
     variance = functional.avg_pool2d(variance, scale + 1, 1, scale // 2, count_include_pad=False)
     spread = variance[0, *window.within(detail.window).scaled(scale).slices].sqrt().cpu().numpy()
     empty = panel.empty[window.within(panel.window).slices].repeat(scale, 0).repeat(scale, 1)

@@ -1,0 +1,243 @@
+"""Times hsisr beside its baselines, in one run: python benchmarks/speed.py [PART...]
+
+The parts are files, memory, commands and training. `files=WORD` takes the cases whose name has
+the word. Files go to the temporary folder, which needs 12 GB. Linux only, for the peak memory.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir, closing
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from skimage.metrics import structural_similarity
+from workloads import gdal_in_memory, make_values, write_bytes
+
+import hsisr
+from hsisr.formats import mat
+from hsisr.models.blur import HINT_SIZE
+from hsisr.models.cssfenet import CSSFENet
+from hsisr.models.settings import CSSFENetSettings
+from hsisr.training.patches import PatchSampler
+from hsisr.training.preparation import fill_store
+from hsisr.training.recipe import named_recipe
+from hsisr.training.record import RunFolder
+from hsisr.training.split import Region
+from hsisr.training.store import ChipStore
+from hsisr.upscaling.device import choose_device, fastest_precision
+
+HSISR = [sys.executable, "-m", "hsisr"]
+GDAL = [sys.executable, str(Path(__file__).absolute().with_name("workloads.py"))]
+Rows = Iterator[list[str]]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    side: int = 600
+    bands: int = 224
+    scale: int = 4
+    suffix: str = ".bsq"
+    model: str = "cssfenet"
+    compress: bool = False
+    blur: str = "auto"
+
+
+CASES = [
+    Case("600² × 224, ×4, ENVI BSQ"),
+    Case("1,200²", side=1200),
+    Case("380² (a tenth of 1,200²)", side=380),
+    Case("256² × 200", side=256, bands=200),
+    Case("64²", side=64),
+    Case("×2", scale=2),
+    Case("×8", scale=8),
+    Case("31 bands", bands=31),
+    Case("100 bands", bands=100),
+    Case("425 bands", bands=425),
+    Case("FRLGN", model="frlgn"),
+    Case("`--blur gaussian`", blur="gaussian"),
+    Case("ENVI BIL", suffix=".bil"),
+    Case("ENVI BIP", suffix=".bip"),
+    Case("GeoTIFF", suffix=".tif"),
+    Case("GeoTIFF, compressed", suffix=".tif", compress=True),
+    Case("MAT v7.3", suffix=".mat"),
+    Case("MAT v7.3, compressed", suffix=".mat", compress=True),
+]
+
+
+def clear() -> None:
+    for file in Path().glob("out.*"):
+        file.unlink()
+
+
+def timed(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median, in seconds."""
+    times = []
+    for _ in range(repeats):
+        clear()
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def process(*command: object, peaks: list[int] | None = None) -> None:
+    """Runs a command. The peak is polled: a child's rusage would count its parent's memory too."""
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as child:
+        while peaks is not None and child.poll() is None:
+            status = Path(f"/proc/{child.pid}/status").read_text().partition("VmHWM:")[2]
+            peaks += [int(size) for size in status.split()[:1]]
+            time.sleep(0.02)
+    if child.returncode:
+        raise SystemExit(f"{command} failed")
+
+
+@cache
+def made(side: int, bands: int, suffix: str, compress: bool = False) -> Path:
+    path = Path(f"in-{side}-{bands}-{compress}-{suffix[1:]}{suffix}")
+    mat.LARGEST_CLASSIC = 0  # Whole scenes come as version 7.3.
+    hsisr.write(path, make_values(side, bands), compress=compress)
+    return path
+
+
+def files(word: str = "") -> Rows:
+    yield [
+        "Case",
+        "hsisr, s",
+        "Python API, s",
+        "GDAL cubic, s",
+        "Writing, s",
+        "÷ GDAL",
+        "Peak, MiB",
+    ]
+    for case in (case for case in CASES if word in case.name):
+        source, output = (
+            made(case.side, case.bands, case.suffix, case.compress),
+            f"out{case.suffix}",
+        )
+        size, peaks = 2 * case.bands * (case.side * case.scale) ** 2, []
+        repeats = 1 if size > 3e9 or case.compress else 3
+        options = ["-s", case.scale, "-o", output, "--model", case.model, "--blur", case.blur]
+        options += ["--compress"] * case.compress
+        ours = timed(partial(process, *HSISR, "upscale", source, *options, peaks=peaks), repeats)
+        how = {"model": case.model, "blur": case.blur, "compress": case.compress}
+        api = timed(partial(hsisr.upscale, source, case.scale, output, **how))
+        # GDAL is given the layout that suits it best, and GeoTIFF where it lacks the format.
+        suffix = ".tif" if case.suffix in (".tif", ".mat") else ".bsq"
+        theirs = gdal(case.side, case.bands, case.scale, suffix, case.compress, repeats)
+        limit = timed(partial(write_bytes, Path("out.raw"), size))
+        times = [f"{seconds:.2f}" for seconds in (ours, api, theirs, limit, ours / theirs)]
+        yield [case.name, *times, f"{max(peaks) / 1024:.0f}"]
+
+
+@cache
+def gdal(side: int, bands: int, scale: int, suffix: str, compress: bool, repeats: int) -> float:
+    arguments = [
+        made(side, bands, suffix, compress),
+        f"out{suffix}",
+        scale,
+        *["compress"] * compress,
+    ]
+    return timed(partial(process, *GDAL, *arguments), repeats)
+
+
+def compared(name: str, ours: float, baseline: str, theirs: float) -> list[str]:
+    return [name, f"{ours:.3f}", baseline, f"{theirs:.3f}", f"{ours / theirs:.3g}"]
+
+
+def memory() -> Rows:
+    yield ["In memory, warm", "hsisr, s", "Baseline", "Baseline, s", "Ratio"]
+    values = make_values(64, 102).astype(np.float32)
+    planes = np.ascontiguousarray(values.transpose(2, 0, 1))
+    cubic = timed(partial(gdal_in_memory, planes, 4), 21)
+    automatic = str(fastest_precision(choose_device("auto"))).removeprefix("torch.")
+    runs = {
+        f"64² × 102, ×4 ({automatic})": {},
+        "The same, in float32": {"precision": "float32"},
+        "The same, with FRLGN": {"model": "frlgn"},
+    }
+    times = {
+        name: timed(partial(hsisr.upscale, values, 4, **how), 21) for name, how in runs.items()
+    }
+    for name, seconds in times.items():
+        yield compared(name, seconds, "GDAL cubic", cubic)
+    published, volume = CSSFENet(CSSFENetSettings(), 4, 102).eval(), torch.from_numpy(planes)[None]
+    with torch.inference_mode():
+        raw = timed(partial(published, volume, torch.zeros(1, HINT_SIZE), volume))
+    yield compared(
+        "64² × 102, ×4", next(iter(times.values())), "CSSFENet as published, float32", raw
+    )
+
+    truth = make_values(512, 128).astype(np.float32)
+    result = np.roll(truth, 1, 0)
+    ssim = partial(structural_similarity, truth, result, data_range=truth.max(), channel_axis=2,
+                   gaussian_weights=True, use_sample_covariance=False)  # fmt: skip
+    ours = timed(partial(hsisr.metrics, result, truth), 5)
+    yield compared("`metrics`, 512² × 128", ours, "scikit-image's SSIM", timed(ssim))
+
+
+def commands() -> Rows:
+    yield ["Command", "Whole process, s", "Python API, s"]
+    small, medium = made(64, 102, ".bsq"), made(512, 128, ".bsq")
+    yield [
+        '`python -c "import torch"`',
+        f"{timed(partial(process, sys.executable, '-c', 'import torch'), 7):.2f}",
+        "",
+    ]
+    calls = {
+        "`upscale`, 64² × 102": (["upscale", small, "-s", 4, "-o", "out.bsq"], partial(hsisr.upscale, small, 4, "out.bsq")),
+        "`--help`": (["--help"], None),
+        "`models`": (["models"], None),
+        "`info`, ENVI": (["info", small], None),
+        "`info`, GeoTIFF": (["info", made(64, 102, ".tif")], None),
+        "`info`, MAT": (["info", made(64, 102, ".mat")], None),
+        "`degrade`, 512² × 128": (["degrade", medium, "-s", 4, "-o", "out.bsq"], None),
+        "`metrics`, 512² × 128": (["metrics", medium, medium], partial(hsisr.metrics, medium, medium)),
+        "`evaluate`, 512² × 128": (["evaluate", medium, "-s", 4], partial(hsisr.evaluate, medium, 4)),
+        "`demo`": (["demo", "--overwrite"], None),
+    }  # fmt: skip
+    for name, (arguments, function) in calls.items():
+        whole = timed(partial(process, *HSISR, *arguments), 7 if "64²" in name else 3)
+        yield [name, f"{whole:.2f}", f"{timed(function, 3):.2f}" if function else ""]
+
+
+def training() -> Rows:
+    yield ["Training, default recipe", "Step, ms", "Of which data, ms", "Share"]
+    source, steps, device = made(512, 128, ".bsq"), 150, choose_device("auto")
+    for model in ("cssfenet", "frlgn"):
+        process(
+            *HSISR, "train", "--data", source, "--model", model, "--steps", steps, "--out", model
+        )
+        # The median gap between log rows leaves out the validations.
+        log = RunFolder(Path(model)).load()[0].log
+        step = np.median(np.diff([row[1] for row in log]) / np.diff([row[0] for row in log]))
+        with closing(ChipStore()) as store:
+            fill_store(store, [Region(source)], 4, True, lambda stage, done: None)
+            sampler = PatchSampler(store, named_recipe("default", model).training, 4, device)
+            data = timed(partial(sampler.batch, np.random.default_rng(0)), steps)
+        yield [model, f"{1e3 * step:.0f}", f"{1e3 * data:.1f}", f"{data / step:.1%}"]
+
+
+def main(*chosen: str) -> None:
+    parts = {part.__name__: part for part in (files, memory, commands, training)}
+    print(f"{os.cpu_count()} cores, {choose_device('auto')}, torch {torch.__version__}")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name, *words in (choice.split("=", 1) for choice in chosen or parts):
+            rows = parts[name](*words)
+            headings = next(rows)
+            print("\n| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
+            for row in rows:
+                print("| " + " | ".join(row) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,82 @@
+"""Inputs for the speed benchmark, and the baselines that hsisr is timed against.
+
+A baseline runs as a process, as hsisr does: python benchmarks/workloads.py IN OUT SCALE [compress]
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from rasterio.enums import Resampling
+
+warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+
+
+def make_values(side: int, bands: int) -> np.ndarray:
+    """int16: several demo scenes side by side, resampled to the band count, with fresh noise."""
+    from hsisr.sample import make_scene
+
+    count, rng = -(-side // 300), np.random.default_rng(side)
+    scenes = [make_scene(min(side, 300), seed).data for seed in range(min(count**2, 3))]
+    distance = np.abs(np.linspace(0, 119, bands) - np.arange(120)[:, None])
+    mixing = (1 - distance).clip(0).astype(np.float32)
+    values = np.empty((side, side, bands), np.int16)
+    for index, (row, column) in enumerate(np.ndindex(count, count)):
+        part = values[row * 300 :, column * 300 :][:300, :300]
+        scene = scenes[index % len(scenes)][: len(part), : part.shape[1]] @ mixing
+        part[...] = scene + 5 * rng.standard_normal(scene.shape, np.float32)
+    return values
+
+
+def gdal_in_memory(values: np.ndarray, scale: int) -> np.ndarray:
+    """GDAL's cubic on (bands, rows, columns)."""
+    bands, rows, columns = values.shape
+    with rasterio.open("", "w+", "MEM", columns, rows, bands, dtype=values.dtype) as source:
+        source.write(values)
+        return source.read(
+            out_shape=(bands, rows * scale, columns * scale), resampling=Resampling.cubic
+        )
+
+
+def gdal_file_to_file(source: Path, target: Path, scale: int, compress: bool) -> None:
+    """GDAL's cubic, streamed band by band into the same format. It cannot write MAT."""
+    with rasterio.open(source) as coarse:
+        rows, columns = coarse.height * scale, coarse.width * scale
+        options = {}  # ENVI stays BSQ: band by band, GDAL is far slower into BIL and BIP.
+        if coarse.driver == "GTiff":
+            options = {"tiled": True, "interleave": "band", "bigtiff": "if_safer"}
+        if compress:
+            options |= {
+                "compress": "deflate",
+                "zlevel": 1,
+                "predictor": 2,
+                "num_threads": "all_cpus",
+            }
+        with rasterio.open(
+            target,
+            "w",
+            coarse.driver,
+            columns,
+            rows,
+            coarse.count,
+            dtype=coarse.dtypes[0],
+            **options,
+        ) as fine:
+            for band in coarse.indexes:
+                fine.write(
+                    coarse.read(band, out_shape=(rows, columns), resampling=Resampling.cubic), band
+                )
+
+
+def write_bytes(target: Path, size: int) -> None:
+    """The limit: nothing is read or computed."""
+    block = memoryview(np.random.default_rng(0).bytes(2**23))
+    with target.open("wb") as file:
+        for start in range(0, size, len(block)):
+            file.write(block[: size - start])
+
+
+if __name__ == "__main__":
+    gdal_file_to_file(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), len(sys.argv) > 4)
