@@ -194,18 +194,24 @@ def commands() -> Rows:
         "",
     ]
     calls = {
-        "`upscale`, 64² × 102": (["upscale", small, "-s", 4, "-o", "out.bsq"], partial(hsisr.upscale, small, 4, "out.bsq")),
-        "`--help`": (["--help"], None),
-        "`models`": (["models"], None),
-        "`info`, ENVI": (["info", small], None),
-        "`info`, GeoTIFF": (["info", made(64, 102, ".tif")], None),
-        "`info`, MAT": (["info", made(64, 102, ".mat")], None),
-        "`degrade`, 512² × 128": (["degrade", medium, "-s", 4, "-o", "out.bsq"], None),
-        "`metrics`, 512² × 128": (["metrics", medium, medium], partial(hsisr.metrics, medium, medium)),
-        "`evaluate`, 512² × 128": (["evaluate", medium, "-s", 4], partial(hsisr.evaluate, medium, 4)),
-        "`demo`": (["demo", "--overwrite"], None),
-    }  # fmt: skip
-    for name, (arguments, function) in calls.items():
+        "`upscale`, 64² × 102": ["upscale", small, "-s", 4, "-o", "out.bsq"],
+        "`--help`": ["--help"],
+        "`models`": ["models"],
+        "`info`, ENVI": ["info", small],
+        "`info`, GeoTIFF": ["info", made(64, 102, ".tif")],
+        "`info`, MAT": ["info", made(64, 102, ".mat")],
+        "`degrade`, 512² × 128": ["degrade", medium, "-s", 4, "-o", "out.bsq"],
+        "`metrics`, 512² × 128": ["metrics", medium, medium],
+        "`evaluate`, 512² × 128": ["evaluate", medium, "-s", 4],
+        "`demo`": ["demo", "--overwrite"],
+    }
+    functions: dict[str, Callable[[], object]] = {
+        "upscale": partial(hsisr.upscale, small, 4, "out.bsq"),
+        "metrics": partial(hsisr.metrics, medium, medium),
+        "evaluate": partial(hsisr.evaluate, medium, 4),
+    }
+    for name, arguments in calls.items():
+        function = functions.get(arguments[0])
         whole = timed(partial(process, *HSISR, *arguments), 7 if "64²" in name else 3)
         yield [name, f"{whole:.2f}", f"{timed(function, 3):.2f}" if function else ""]
 

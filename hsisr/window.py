@@ -64,6 +64,11 @@ class Window:
             for column in range(self.column, self.column + self.columns, columns):
                 yield Window(row, column, rows, columns).clipped(self)
 
+    def runs(self, pixels: int) -> Iterator["Window"]:
+        """Cover the window with whole rows, or else parts of one row, of at most so many pixels."""
+        columns = -(-self.columns // -(-self.columns // max(pixels, 1)))
+        return self.tiles(max(pixels // columns, 1) if columns == self.columns else 1, columns)
+
     def even_tiles(self, side: int) -> Iterator["Window"]:
         """Cover the window with tiles of nearly one size, none longer than `side`."""
         for top, bottom in _even_spans(self.rows, side):

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsisr.models.blur import BlurJudge, BlurModulation
+from hsisr.models.convolution import convolve
 from hsisr.models.network import Network
 from hsisr.models.settings import CSSFENetSettings
 
@@ -27,8 +28,8 @@ FEC_KERNELS: dict[str, list[Kernel]] = {
 }
 """The parallel kernels of Figure 2."""
 
-TRAINING_GATE_WINDOW = 16
-"""A light network trains its gates on this corner of a patch, which saves a quarter of a step."""
+GATE_WINDOW = 16
+"""A light network pools its gates over this corner of a patch: SSFFM costs as much as FDEM."""
 
 
 def conv(inputs: int, outputs: int, kernel: Kernel, bias: bool) -> nn.Conv3d:
@@ -63,12 +64,14 @@ class FDEM(nn.Module):
         # Equation 18's concatenation and fusion are linear, so they fold into each branch's
         # second kernel: the same function, without the wide tensor.
         shares = self.fuse.weight.flatten(1).chunk(len(self.first), 1)
-        total, bias = x, self.fuse.bias
+        total, bias = x.clone(), self.fuse.bias
         for first, second, share in zip(self.first, self.second, shares, strict=True):
-            assert isinstance(second, nn.Conv3d)
-            kernel = (second.weight.permute(2, 3, 4, 1, 0) @ share.T).permute(4, 3, 0, 1, 2)
-            branch = functional.conv3d(first(x).relu_(), kernel, bias, padding=second.padding)
-            total, bias = branch.add_(total), None
+            assert isinstance(first, nn.Conv3d) and isinstance(second, nn.Conv3d)
+            kernel = (share @ second.weight.movedim(1, -1).flatten(1)).view(
+                second.weight.movedim(1, -1).shape
+            )
+            hidden = convolve(x, first.weight, first.bias, relu=True)
+            total, bias = convolve(hidden, kernel.movedim(-1, 1), bias, onto=total), None
         return total
 
 
@@ -99,6 +102,7 @@ class CSSFEM(nn.Module):
     def __init__(self, settings: CSSFENetSettings) -> None:
         super().__init__()
         width, bias = settings.width, not settings.light
+        self.window = GATE_WINDOW if settings.light else None
         self.fdem = FDEM(width, settings.fec, bias)
         self.ssffm = (
             nn.Identity() if settings.ssffm == "off" else SSFFM(width, settings.ssffm, bias)
@@ -114,9 +118,29 @@ class CSSFEM(nn.Module):
     def gate(self, diverse: Tensor) -> Tensor:
         """(N, C, 1, 1, 1) from FDEM's output."""
         assert self.attention is not None
-        fused = self.ssffm(diverse).movedim(1, -1).flatten(1, 3)
+        # Sliced with the channels last, so that the gradient comes back in that layout too.
+        window = diverse.movedim(1, -1)[:, :, : self.window, : self.window].contiguous()
+        fused = self.ssffm(window.movedim(-1, 1)).movedim(1, -1).flatten(1, 3)
         pooled = torch.cat([fused.mean(1), fused.amax(1)], 1)
         return self.attention(pooled).sigmoid()[:, :, None, None, None]
+
+
+class DenseFusion(nn.Module):
+    """Equation 2's 1x1x1 convolution of concatenated features, summed part by part."""
+
+    def __init__(self, inputs: int, width: int, bias: bool) -> None:
+        super().__init__()
+        plain = conv(inputs * width, width, POINT, bias)
+        self.weight, self.bias = plain.weight, plain.bias
+        with torch.no_grad():  # It starts by passing the newest features on.
+            self.weight.mul_(0.1)[:, -width:, 0, 0, 0] += torch.eye(width)
+
+    def forward(self, parts: Sequence[Tensor]) -> Tensor:
+        first, *kernels = self.weight.chunk(len(parts), 1)
+        total = convolve(parts[0], first, self.bias)
+        for part, kernel in zip(parts[1:], kernels, strict=True):
+            total = convolve(part, kernel, None, onto=total)
+        return total
 
 
 class SubPixel(nn.Module):
@@ -138,7 +162,9 @@ class CSSFENet(Network):
         self.settings, self.scale = settings, scale
         width = settings.width
         self.blocks = nn.ModuleList(CSSFEM(settings) for _ in range(settings.modules))
-        self.dense = nn.ModuleList(self._dense_fusion(n) for n in range(2, settings.modules))
+        self.dense = nn.ModuleList(
+            DenseFusion(n, width, not settings.light) for n in range(2, settings.modules)
+        )
         self.judge = self.modulation = None
         if settings.light:
             self.judge = BlurJudge(channels)
@@ -157,25 +183,23 @@ class CSSFENet(Network):
         for parameter in self.tail.parameters():
             nn.init.zeros_(parameter)
 
-    def _dense_fusion(self, inputs: int) -> nn.Conv3d:
-        """Equation 2's 1x1x1 convolution. It starts by passing the newest features on."""
-        width = self.settings.width
-        fusion = conv(inputs * width, width, POINT, not self.settings.light)
-        with torch.no_grad():
-            fusion.weight.mul_(0.1)[:, -width:, 0, 0, 0] += torch.eye(width)
-        return fusion
-
     @property
     def halo(self) -> int:
         settings = self.settings
         module = 2 if settings.attention or settings.ssffm == "off" else 4
         return settings.modules * module + (2 if settings.light else 6)
 
+    def footprint(self, bands: int) -> int:
+        tail = 0 if self.settings.light else 2 * self.scale**2
+        return self.settings.width * bands * max(self.settings.modules + 3, tail)
+
     def _trunk(
         self, images: Tensor, hint: Tensor, gate: Callable[[int, CSSFEM, Tensor], Tensor]
     ) -> Tensor:
         """Equations 1 and 2."""
-        shallow = self.head(images.unsqueeze(1)).contiguous(memory_format=self.memory_format)
+        # Of one channel, either layout is the same memory; these strides ask for channels last.
+        volume = images.contiguous().unsqueeze(-1).movedim(-1, 1)
+        shallow = self.head(volume).contiguous(memory_format=self.memory_format)
         x = self.modulated(shallow, hint, -1)
         earlier: list[Tensor] = []
         for index, block in enumerate(self.blocks):
@@ -186,20 +210,12 @@ class CSSFENet(Network):
             else:
                 x = x * self.modulated(gate(index, block, x), hint, index)
             if 0 < index <= len(self.dense):
-                x = self.dense[index - 1](torch.cat([*earlier, x], 1))
+                x = self.dense[index - 1]([*earlier, x])
             earlier.append(x)
         return x + self.modulated(shallow, hint, -2)
 
     def features(self, images: Tensor, hint: Tensor, gates: Sequence[Tensor] = ()) -> Tensor:
-        side = TRAINING_GATE_WINDOW if self.training and self.settings.light else None
-
-        def gate(index: int, block: CSSFEM, x: Tensor) -> Tensor:
-            if gates:
-                return gates[index]
-            # Sliced with the channels last, so that the gradient comes back in that layout too.
-            return block.gate(x.movedim(1, -1)[:, :, :side, :side].contiguous().movedim(-1, 1))
-
-        return self._trunk(images, hint, gate)
+        return self._trunk(images, hint, lambda i, block, x: gates[i] if gates else block.gate(x))
 
     def gates(self, patches: Tensor, hint: Tensor) -> list[Tensor]:
         found: list[Tensor] = []

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hsisr.models.blur import BlurJudge, BlurModulation
+from hsisr.models.convolution import convolve
 from hsisr.models.network import Network
 from hsisr.models.settings import FRLGNSettings
 
@@ -34,7 +35,9 @@ class ResidualBlock(nn.Module):
         self.second = conv(width, width, 3, bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.second(self.first(x).relu_()).add_(x)
+        """`x` may be overwritten."""
+        hidden = convolve(x, self.first.weight, self.first.bias, relu=True)
+        return convolve(hidden, self.second.weight, self.second.bias, onto=x)
 
 
 class LGSB(nn.Module):
@@ -85,6 +88,11 @@ class FRLGN(Network):
     @property
     def halo(self) -> int:
         return 6 * self.settings.iterations + 2
+
+    def footprint(self, bands: int) -> int:
+        settings = self.settings
+        states = 4 * (settings.iterations + 3) + 4 * settings.groups
+        return settings.width * max(states, 0 if settings.light else 2 * self.scale**2)
 
     def states(self, images: Tensor, hint: Tensor) -> list[Tensor]:
         """The hidden state after each of the T iterations."""

@@ -47,6 +47,10 @@ class Network(nn.Module, ABC):
         """The radius of the receptive field in coarse pixels, once hint and gates are fixed."""
 
     @abstractmethod
+    def footprint(self, bands: int) -> int:
+        """About how many values it holds at once for each coarse pixel."""
+
+    @abstractmethod
     def features(self, images: Tensor, hint: Tensor, gates: Sequence[Tensor] = ()) -> Tensor:
         """The deep features. Given `gates`, they depend only on pixels within the halo."""
 

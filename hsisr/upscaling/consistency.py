@@ -6,10 +6,10 @@ from torch import Tensor
 
 from hsisr.resample import CUBIC_REACH, Blur, inverse_taps, reduce, restoration, separable
 from hsisr.upscaling.basis import Basis
-from hsisr.upscaling.device import Each
 from hsisr.upscaling.inference import Detail
 from hsisr.upscaling.panel import Panel
 from hsisr.upscaling.synthesis import Synthesis
+from hsisr.upscaling.threads import Each
 from hsisr.window import Window
 
 FINE_TILE = 128
@@ -53,10 +53,8 @@ class Consistency:
         """The input less the reduced result, as far as that is not the input's noise."""
         context, scale = tile.grown(self.blur.reach, panel.window), self.scale
         fine = torch.empty(context.rows, scale, context.columns, scale, panel.spectra.shape[2])
-        for chunk in self.synthesis.chunks(context):
-            fine.transpose(1, 2)[chunk.within(context).slices] = self.synthesis(
-                panel, detail, chunk
-            )
+        for chunk, values in self.synthesis(panel, detail, context):
+            fine.transpose(1, 2)[chunk.within(context).slices] = values
         reduced = reduce(fine.flatten(2, 3).flatten(0, 1).numpy(), scale, self.blur)
         here = tile.within(panel.window).slices
         residual = panel.spectra[here].cpu() - torch.from_numpy(

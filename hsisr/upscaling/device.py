@@ -1,19 +1,11 @@
-"""Which device computes, in what precision, and on how many threads."""
+"""Which device computes, and in what precision."""
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any
 
 import torch
 
 from hsisr.errors import HsisrError, UsageError
-
-MOST_WORKERS = 4
-
-Each = Callable[[Callable[[Any], None], Iterable[Any]], None]
 
 
 def choose_device(name: str) -> torch.device:
@@ -44,30 +36,3 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     # The second test heeds ONEDNN_MAX_CPU_ISA, and builds without oneDNN.
     usable = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     return torch.bfloat16 if usable else torch.float
-
-
-@contextmanager
-def workers() -> Iterator[Each]:
-    """Gives a function that runs a task on each of some items, and raises the first failure.
-
-    Whole tasks on separate cores beat torch's splitting of each small operation, and one task's
-    writing overlaps another's computing.
-    """
-    threads = torch.get_num_threads()
-    count = min(threads, MOST_WORKERS)
-    pool = ThreadPoolExecutor(count, initializer=_share_threads, initargs=(threads // count,))
-
-    def each(task: Callable[[Any], None], items: Iterable[Any]) -> None:
-        items, task = list(items), torch.inference_mode()(task)
-        list((pool.map if len(items) > 1 and count > 1 else map)(task, items))
-
-    try:
-        yield each
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
-
-
-def _share_threads(threads: int) -> None:
-    torch.get_num_threads()  # A thread's first call sets its default, which would undo the next.
-    torch.set_num_threads(threads)

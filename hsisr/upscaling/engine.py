@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,13 +16,14 @@ from hsisr.progress import Progress, silent
 from hsisr.resample import CUBIC_REACH
 from hsisr.upscaling.conditioning import HOT_REACH
 from hsisr.upscaling.consistency import Consistency
-from hsisr.upscaling.device import Each, choose_device, fastest_precision, workers
+from hsisr.upscaling.device import choose_device, fastest_precision
 from hsisr.upscaling.inference import Inference
 from hsisr.upscaling.options import Options
 from hsisr.upscaling.panel import Panel, read_panel
 from hsisr.upscaling.rendering import Renderer
 from hsisr.upscaling.survey import take_survey
 from hsisr.upscaling.synthesis import Synthesis
+from hsisr.upscaling.threads import Each, ahead, workers
 from hsisr.upscaling.uncertainty import UNCERTAINTY_REACH, uncertainty_map
 from hsisr.window import Window
 
@@ -62,7 +64,7 @@ class Enlargement:
             self.inference = inference = Inference(model, survey, options.blur, device, dtype)
             inference.tile = options.tile or inference.tile
             if patches := survey.patches[: 2 if raw else GATE_PATCHES]:
-                inference.calibrate([self._read(p) for p in patches])
+                inference.calibrate([self._read(p) for p in patches], source.bounds.area)
 
     def run(self, output: Output, progress: Progress = silent) -> None:
         lock, done = threading.Lock(), 0
@@ -74,9 +76,15 @@ class Enlargement:
                 done += fine.area // self.scale**2
                 progress("Upscaling", done / output.window.area)
 
-        with workers() as each, torch.inference_mode():
-            for window in self._panels(output):
-                self._run_panel(window, output, each, store)
+        halo, windows = self._margins(output)[1], list(self._panels(output))
+        contexts = [window.grown(halo, self.source.bounds) for window in windows]
+        with (
+            workers() as each,
+            closing(ahead(self._read, contexts)) as panels,
+            torch.inference_mode(),
+        ):
+            for window, panel in zip(windows, panels, strict=True):
+                self._run_panel(panel, window, output, each, store)
 
     def _read(self, window: Window) -> Panel:
         despike = self.inference is not None
@@ -127,16 +135,15 @@ class Enlargement:
 
     def _run_panel(
         self,
+        panel: Panel,
         window: Window,
         output: Output,
         each: Each,
         store: Callable[[Window, np.ndarray], None],
     ) -> None:
-        margin, halo = self._margins(output)
-        bounds, detail, correction = self.source.bounds, None, None
-        panel = self._read(window.grown(halo, bounds))
+        detail = correction = None
         if self.inference:
-            around = window.grown(margin, bounds)
+            around = window.grown(self._margins(output)[0], self.source.bounds)
             detail = self.inference.detail(panel, around, self.options.ensemble, each)
         if self.consistency:
             correction = self.consistency.correction(panel, detail, window, each)

@@ -18,15 +18,17 @@ from hsisr.models.weights import Model
 from hsisr.resample import Blur
 from hsisr.upscaling.components import HIGH_PASS_REACH, contrast, high_pass
 from hsisr.upscaling.decorrelation import DECORRELATION_REACH, decorrelate
-from hsisr.upscaling.device import Each
 from hsisr.upscaling.panel import Panel
 from hsisr.upscaling.survey import Survey
+from hsisr.upscaling.threads import Each
 from hsisr.window import Window
 
-CPU_VOXELS = 4 * 200**2
-GPU_VOXELS = 2**23
-"""What the network takes at a time: components or bands, times pixels."""
-GPU_TILE = 256
+CPU_VALUES = 10**8
+GPU_VALUES = 2 * 10**9
+"""What the network may hold at a time, for each worker."""
+AREA_PER_GATE_PATCH = 2048
+GATE_SIDE = 24
+LARGEST_TILE = 256
 SMALLEST_TILE = 8
 FLOAT16_LIMIT = 256.0
 
@@ -71,11 +73,10 @@ class Inference:
         # A network on raw bands has biases and a wide tail, and was trained on values of 0 to 1.
         self.raw_gain = torch.from_numpy(survey.unit / survey.peak).float().to(device)
         self.raw_offset = torch.from_numpy(survey.level / survey.peak).float().to(device)
-        self.voxels = CPU_VOXELS if device.type == "cpu" else GPU_VOXELS
-        if self.raw:
-            self.voxels = 8 * self.voxels // self.network.scale**2
-        side = math.isqrt(self.voxels // self.channels) - 2 * self.network.halo
-        self.tile = min(max(side, 2 * SMALLEST_TILE), GPU_TILE)
+        values = CPU_VALUES if device.type == "cpu" else GPU_VALUES
+        self.pixels = values // self.network.footprint(self.channels)
+        side = math.isqrt(self.pixels) - 2 * self.network.halo
+        self.tile = min(max(side, 2 * self.network.halo), LARGEST_TILE)
 
     def inputs(self, panel: Panel) -> tuple[Tensor, Tensor]:
         """(channels, rows, columns), and what takes the network's output back to the panel's unit.
@@ -93,8 +94,8 @@ class Inference:
             own.clamp_(-FLOAT16_LIMIT, FLOAT16_LIMIT)
         return own, mixing * self.survey.trust.to(self.device)
 
-    def calibrate(self, patches: Sequence[Panel]) -> None:
-        """Fix the hint and the gates for the whole scene, from patches of one size."""
+    def calibrate(self, patches: Sequence[Panel], area: int) -> None:
+        """Fix the hint and the gates for a scene of that area, from patches of one size."""
         inputs = torch.stack([self.inputs(patch)[0] for patch in patches])
         if not self.raw:
             sizes = contrast(inputs)
@@ -103,6 +104,8 @@ class Inference:
         inputs = inputs.to(self.dtype)
         if self.network.judge is not None and not self.told:
             self.hint = hint_from_verdict(self.network.judge(inputs).mean(0, keepdim=True))
+        if not self.raw:  # The gates cost more than the judge, and change the result less.
+            inputs = inputs[: -(-area // AREA_PER_GATE_PATCH), :, :GATE_SIDE, :GATE_SIDE]
         self.gates = self.network.gates(inputs, self.hint)
 
     def detail(self, panel: Panel, window: Window, ensemble: bool, each: Each) -> Detail:
@@ -151,8 +154,8 @@ class Inference:
 
     def _shrink(self) -> None:
         """The device is full: take fewer tiles at a time, and then smaller ones."""
-        if self.voxels > self.channels * self.tile**2:
-            self.voxels //= 4
+        if self.pixels > self.tile**2:
+            self.pixels //= 4
         elif self.tile > SMALLEST_TILE:
             self.tile //= 2
         else:
@@ -167,7 +170,7 @@ class Inference:
                 by_size[context.rows, context.columns].append((tile, context))
         batches = []
         for (rows, columns), tiles in by_size.items():
-            fitting = self.voxels // (self.channels * rows * columns)
+            fitting = self.pixels // (rows * columns)
             count = 1 if self.device.type == "cpu" else max(fitting, 1)
             batches += [tiles[start : start + count] for start in range(0, len(tiles), count)]
         return batches

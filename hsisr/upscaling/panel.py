@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 
 from hsisr.cube import Source
+from hsisr.errors import HsisrError
 from hsisr.gaps import read_with_gaps
 from hsisr.upscaling.conditioning import mend, normalised
 from hsisr.upscaling.survey import Survey
 from hsisr.window import Window
 
+LARGEST = 1e9
 SOLVE_PIXELS = 2**14
 
 
@@ -37,6 +39,11 @@ def read_panel(
     stored, gaps = read_with_gaps(source, window)
     values = normalised(stored, survey.level, survey.unit)
     held, unknown = mend(values, gaps, rings, despike)
+    if not max(values.max(), -values.min()) < LARGEST:
+        raise HsisrError(
+            f"{source.name} has values a billion times its usual contrast; "
+            "if they mark missing data, give --nodata."
+        )
     spectra = torch.from_numpy(values).to(device)
     components = spectra @ survey.basis.analysis.to(device)
     if unknown is not None:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from hsisr.encoding import Encoding
-from hsisr.errors import HsisrError
 from hsisr.upscaling.inference import Detail
 from hsisr.upscaling.panel import Panel
 from hsisr.upscaling.survey import Survey
@@ -36,31 +35,16 @@ class Renderer:
         """`values` is (fine rows, fine columns, bands), in any memory order."""
         split = (-1, self.synthesis.scale)
         target = torch.from_numpy(values).unflatten(1, split).unflatten(0, split).transpose(1, 2)
-        for chunk in self.synthesis.chunks(block):
-            target[chunk.within(block).slices] = self._stored(chunk).to(target.dtype)
+        for chunk, fine in self.synthesis(self.panel, self.detail, block, self.correction):
+            target[chunk.within(block).slices] = self._stored(chunk, fine).to(target.dtype)
 
-    def _stored(self, chunk: Window) -> Tensor:
-        """(rows, columns, scale, scale, bands), or what broadcasts to it."""
-        panel, here = self.panel, chunk.within(self.panel.window).slices
-        if panel.held is None or not (held := panel.held[here]).any():
-            return self._measured(chunk)
-        stored = panel.stored[here]
-        marks = self.encoding.encode(stored, None if panel.gaps is None else panel.gaps[here])
-        marked, kept = (
-            self._tensor(v)[:, :, None, None] for v in (np.where(held, marks, 0), ~held)
-        )
-        if held.all():
-            return marked
-        fine = self._measured(chunk)
-        return torch.addcmul(marked, fine, kept, out=fine)
-
-    def _measured(self, chunk: Window) -> Tensor:
-        fine = self.synthesis(self.panel, self.detail, chunk, self.correction)
-        if not fine[:, :, 0, 0].sum().isfinite():
-            raise HsisrError(
-                "The cube has values too extreme to compute with; "
-                "if they mark missing data, give --nodata."
-            )
+    def _stored(self, chunk: Window, fine: Tensor) -> Tensor:
         fine = fine.to(self.device).to(self.level.dtype)
         self.encoding.limit(torch.addcmul(self.level, fine, self.unit, out=fine), torch)
-        return fine
+        panel, here = self.panel, chunk.within(self.panel.window).slices
+        if panel.held is None or not (held := panel.held[here]).any():
+            return fine
+        gaps = None if panel.gaps is None else panel.gaps[here]
+        marks = np.where(held, self.encoding.encode(panel.stored[here], gaps), 0)
+        marked, kept = (self._tensor(values)[:, :, None, None] for values in (marks, ~held))
+        return torch.addcmul(marked, fine, kept, out=fine)

@@ -87,13 +87,15 @@ def _spread(pixels: np.ndarray, most: int) -> np.ndarray:
     return pixels[np.linspace(0, len(pixels) - 1, min(most, len(pixels))).astype(int)]
 
 
-def _repeated_share(values: np.ndarray, valid: int) -> float:
-    """Only lone pairs count: a longer run of one spectrum is a flat area, or a gap."""
+def _repeated_share(values: np.ndarray, gaps: np.ndarray, valid: int) -> float:
+    """Only lone pairs count: a longer run of one spectrum is a flat area."""
     if values.shape[3] < FEWEST_BANDS_FOR_REPEATS:
         return 0.0
-    pairs = 0
-    for lines in (values, values.swapaxes(1, 2)):
-        same = (lines[:, 1:] == lines[:, :-1]).all(3)
+    pairs, empty = 0, gaps.all(3)
+    values = np.where(gaps, 0, values) if gaps.any() else values
+    for axis in (1, 2):
+        lines = values.swapaxes(1, axis)
+        same = (lines[:, 1:] == lines[:, :-1]).all(3) & ~empty.swapaxes(1, axis)[:, 1:]
         pairs += int((same[:, 1:-1] & ~same[:, :-2] & ~same[:, 2:]).sum())
     return pairs / valid
 
@@ -133,5 +135,5 @@ def take_survey(source: Source, components: int) -> Survey:
         or 1.0,
         list(windows),
         float((~values.any(3) & ~gaps.any(3)).mean()),
-        _repeated_share(values, len(valid)),
+        _repeated_share(values, gaps, len(valid)),
     )

@@ -19,6 +19,7 @@ from hsisr.upscaling.panel import Panel
 from hsisr.window import Window
 
 OFFSETS = np.arange(-CUBIC_REACH, CUBIC_REACH + 1)
+NEIGHBOURS = len(OFFSETS) ** 2
 NEIGHBOUR_SIGMA = 1.2
 RELATIVE_RIDGE = 0.003
 ABSOLUTE_RIDGE = 0.003
@@ -29,9 +30,13 @@ GPU_VALUES = 2**26
 """Fine values made at a time. On a CPU they should stay in the cache until they are stored."""
 
 
-def _inverse(matrices: Tensor) -> Tensor:
-    """Of many small positive definite matrices: Gauss-Jordan, across the batch at each step."""
-    work = matrices.permute(1, 2, 0).contiguous()
+def _gathered(image: Tensor, index: Tensor) -> Tensor:
+    """(pixels, 25, channels)."""
+    return image.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, (-1, NEIGHBOURS))
+
+
+def _inverse(work: Tensor) -> Tensor:
+    """Of positive definite (K, K, pixels), in place, by Gauss-Jordan elimination."""
     for k in range(len(work)):
         pivot, column = 1 / work[k, k], work[:, k].clone()
         work[:, k] = 0
@@ -39,7 +44,7 @@ def _inverse(matrices: Tensor) -> Tensor:
         work[k] *= pivot
         column[k] = 0
         work -= column[:, None] * work[k]
-    return work.permute(2, 0, 1).contiguous()
+    return work
 
 
 class Synthesis:
@@ -54,60 +59,59 @@ class Synthesis:
         self.least_ridge = ABSOLUTE_RIDGE + NOISE_RIDGE * float(basis.noise.mean())
         self.prior = basis.synthesis.to(device).contiguous()
 
-    def chunks(self, window: Window) -> Iterator[Window]:
-        values = CPU_VALUES if self.device.type == "cpu" else GPU_VALUES
-        pixels = max(values // (max(self.scale**2, 16) * max(self.prior.shape[1], 32)), 1)
-        columns = -(-window.columns // -(-window.columns // pixels))
-        return window.tiles(max(pixels // columns, 1), columns)
-
     def __call__(
         self, panel: Panel, detail: Detail | None, window: Window, correction: Tensor | None = None
-    ) -> Tensor:
-        """(rows, columns, scale, scale, bands), normalised.
+    ) -> Iterator[tuple[Window, Tensor]]:
+        """The window in chunks, each (rows, columns, scale, scale, bands), normalised.
 
         `correction` has the panel's shape, and is enlarged and added.
         """
-        index = self._neighbours(panel, window)
-
-        def around(image: Tensor) -> Tensor:
-            return (
-                image.flatten(0, 1).index_select(0, index).view(window.area, len(OFFSETS) ** 2, -1)
-            )
-
-        cubic = self.cubic.expand(window.area, -1, -1)
-        if detail is None:
-            fine = cubic @ around(panel.spectra)
-        else:
-            added = detail.values[window.within(detail.window).slices].flatten(0, 1)
-            if self.raw:
-                fine = torch.baddbmm(added, cubic, around(panel.spectra))
-            else:
-                weights, rest = self._regress(around(panel.components), added)
-                fine = weights.add_(self.cubic) @ around(panel.spectra)
-                fine.flatten(0, 1).addmm_(rest.flatten(0, 1), self.prior)
-        if correction is not None:
-            fine.baddbmm_(cubic, around(correction))
-        return fine.view(window.rows, window.columns, self.scale, self.scale, -1)
+        values = CPU_VALUES if self.device.type == "cpu" else GPU_VALUES
+        values //= max(self.scale**2, NEIGHBOURS // 2)
+        for batch in window.runs(2 * values // NEIGHBOURS):
+            index, weights, added = self._neighbours(panel, batch), self.cubic[None, None], None
+            weights = weights.expand(batch.rows, batch.columns, -1, -1)
+            if detail is not None:
+                added = detail.values[batch.within(detail.window).slices]
+                if not self.raw:
+                    weights, added = self._regress(panel.components, index, added)
+            for chunk in batch.runs(values // self.prior.shape[1]):
+                here = chunk.within(batch).slices
+                fine = weights[here].flatten(0, 1) @ _gathered(panel.spectra, index[here])
+                if added is not None and self.raw:
+                    fine += added[here].flatten(0, 1)
+                elif added is not None:
+                    fine.flatten(0, 1).addmm_(added[here].flatten(0, 2), self.prior)
+                if correction is not None:
+                    cubic = self.cubic.expand(chunk.area, -1, -1)
+                    fine.baddbmm_(cubic, _gathered(correction, index[here]))
+                yield chunk, fine.view(chunk.rows, chunk.columns, self.scale, self.scale, -1)
 
     def _neighbours(self, panel: Panel, window: Window) -> Tensor:
-        """The panel's pixel numbers for each pixel's 5x5 neighbours, mirrored at its edges."""
+        """(rows, columns, 25): each pixel's neighbours in the panel, mirrored at its edges."""
         local, outer = window.within(panel.window), panel.window
         rows = mirror(local.row + np.arange(local.rows)[:, None] + OFFSETS, outer.rows)
         columns = mirror(local.column + np.arange(local.columns)[:, None] + OFFSETS, outer.columns)
-        index = rows[:, None, :, None] * outer.columns + columns[None, :, None, :]
-        return torch.from_numpy(index.ravel()).to(self.device)
+        index = (rows * outer.columns).repeat(len(OFFSETS), 1)[:, None] + np.tile(
+            columns, len(OFFSETS)
+        )
+        return torch.from_numpy(index).to(self.device)
 
-    def _regress(self, components: Tensor, added: Tensor) -> tuple[Tensor, Tensor]:
-        """The detail as weights of the 25 neighbours, and the rest, which the basis must carry.
+    def _regress(self, components: Tensor, index: Tensor, added: Tensor) -> tuple[Tensor, Tensor]:
+        """The neighbours' weights, bicubic included, and the detail that the basis must carry.
 
-        With Z the centred neighbours, W their weights, C = Z'WZ and G the prior, the ridge
+        With Z the centred neighbours, W their nearness, C = Z'WZ and G the prior, the ridge
         coefficients are (C + rI)^-1 (Z'WX + rG).
         """
-        centred = components - self.nearness[None] @ components
-        weighted = centred * self.nearness[:, None]
-        covariance = weighted.mT @ centred
-        diagonal = covariance.diagonal(dim1=1, dim2=2)
-        ridge = RELATIVE_RIDGE * diagonal.sum(1, keepdim=True) + self.least_ridge
+        centred = _gathered(components, index).permute(1, 2, 0).contiguous()
+        centred -= torch.tensordot(self.nearness, centred, 1)
+        weighted = centred * self.nearness[:, None, None]
+        # The pixels are the last axis: matrices this small are fastest side by side.
+        covariance = torch.stack([(weighted * part[:, None]).sum(0) for part in centred.unbind(1)])
+        diagonal = covariance.diagonal().T
+        ridge = RELATIVE_RIDGE * diagonal.sum(0) + self.least_ridge
         diagonal += ridge
-        solved = added @ _inverse(covariance)
-        return solved @ weighted.mT, solved * ridge[..., None]
+        solved = added.flatten(0, 1) @ _inverse(covariance).permute(2, 0, 1).contiguous()
+        weights = (solved @ weighted.permute(2, 1, 0).contiguous()).add_(self.cubic)
+        rest = solved.mul_(ridge[:, None, None])
+        return weights.unflatten(0, index.shape[:2]), rest.view_as(added)

@@ -1,0 +1,26 @@
+"""A convolution together with the step that follows it."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def convolve(
+    x: Tensor, kernel: Tensor, bias: Tensor | None, relu: bool = False, onto: Tensor | None = None
+) -> Tensor:
+    """2-D or 3-D, keeping the size; then ReLU, or else added to `onto`, which may be overwritten.
+
+    For inference on a CPU, oneDNN does both steps in one pass over memory, which saves a sixth
+    of a network's time. These are the operators that torch.compile would choose.
+    """
+    padding = [side // 2 for side in kernel.shape[2:]]
+    if x.is_cpu and not torch.is_grad_enabled() and torch.backends.mkldnn.is_available():
+        ones = [1] * len(padding)
+        arguments = (x, kernel, bias, padding, ones, ones, 1)
+        if onto is None:
+            after = "relu" if relu else "none"
+            return torch.ops.mkldnn._convolution_pointwise(*arguments, after, [], "")
+        fused = torch.ops.mkldnn._convolution_pointwise_.binary
+        return fused(onto, *arguments, "add", 1.0, None, [], None)
+    result = (functional.conv3d if x.ndim == 5 else functional.conv2d)(x, kernel, bias, 1, padding)
+    return result.add_(onto) if onto is not None else result.relu_() if relu else result

@@ -1,0 +1,51 @@
+"""Keeps every core busy: tasks side by side, and reading ahead of them."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+
+MOST_WORKERS = 4
+
+Each = Callable[[Callable[[Any], None], Iterable[Any]], None]
+Result = TypeVar("Result")
+
+
+@contextmanager
+def workers() -> Iterator[Each]:
+    """Gives a function that runs a task on each of some items, and raises the first failure.
+
+    Whole tasks on separate cores beat torch's splitting of each small operation, and one task's
+    writing overlaps another's computing.
+    """
+    threads = torch.get_num_threads()
+    count = min(threads, MOST_WORKERS)
+    pool = ThreadPoolExecutor(count, initializer=_share_threads, initargs=(threads // count,))
+
+    def each(task: Callable[[Any], None], items: Iterable[Any]) -> None:
+        items, task = list(items), torch.inference_mode()(task)
+        list((pool.map if len(items) > 1 and count > 1 else map)(task, items))
+
+    try:
+        yield each
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+
+
+def _share_threads(threads: int) -> None:
+    torch.get_num_threads()  # A thread's first call sets its default, which would undo the next.
+    torch.set_num_threads(threads)
+
+
+def ahead(task: Callable[[Any], Result], items: Sequence[Any]) -> Generator[Result, None, None]:
+    """Each item's result, with the next one under way. Use it inside `workers`."""
+    result = task(items[0])
+    with ThreadPoolExecutor(1, initializer=_share_threads, initargs=(1,)) as reader:
+        for item in items[1:]:
+            coming = reader.submit(task, item)
+            yield result
+            result = coming.result()
+    yield result
