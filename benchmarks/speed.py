@@ -1,7 +1,7 @@
 """Times hsisr beside its baselines, in one run: python benchmarks/speed.py [PART...]
 
 The parts are files, memory, commands and training. `files=WORD` takes the cases whose name has
-the word. Files go to the temporary folder, which needs 12 GB. Linux only, for the peak memory.
+the word. Files go to the temporary folder, which needs 18 GB. Linux only, for the peak memory.
 """
 
 import os
@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir, closing
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,7 @@ from hsisr.upscaling.device import choose_device, fastest_precision
 
 HSISR = [sys.executable, "-m", "hsisr"]
 GDAL = [sys.executable, str(Path(__file__).absolute().with_name("workloads.py"))]
+scene = lru_cache(maxsize=1)(make_values)
 Rows = Iterator[list[str]]
 
 
@@ -48,11 +49,16 @@ class Case:
     model: str = "cssfenet"
     compress: bool = False
     blur: str = "auto"
+    gaps: bool = False
 
 
 CASES = [
     Case("600² × 224, ×4, ENVI BSQ"),
     Case("1,200²", side=1200),
+    Case("1,200², ENVI BIL", side=1200, suffix=".bil"),
+    Case("1,200², ENVI BIP", side=1200, suffix=".bip"),
+    Case("1,200², GeoTIFF", side=1200, suffix=".tif"),
+    Case("1,200², MAT v7.3", side=1200, suffix=".mat"),
     Case("380² (a tenth of 1,200²)", side=380),
     Case("256² × 200", side=256, bands=200),
     Case("64²", side=64),
@@ -61,6 +67,7 @@ CASES = [
     Case("31 bands", bands=31),
     Case("100 bands", bands=100),
     Case("425 bands", bands=425),
+    Case("A slanted border and six dead bands", gaps=True),
     Case("FRLGN", model="frlgn"),
     Case("`--blur gaussian`", blur="gaussian"),
     Case("ENVI BIL", suffix=".bil"),
@@ -102,10 +109,16 @@ def process(*command: object, peaks: list[int] | None = None) -> None:
 
 
 @cache
-def made(side: int, bands: int, suffix: str, compress: bool = False) -> Path:
-    path = Path(f"in-{side}-{bands}-{compress}-{suffix[1:]}{suffix}")
+def made(side: int, bands: int, suffix: str, compress: bool = False, gaps: bool = False) -> Path:
+    path, values = (
+        Path(f"in-{side}-{bands}-{compress}-{gaps}-{suffix[1:]}{suffix}"),
+        scene(side, bands),
+    )
+    if gaps:
+        values, (row, column) = values.copy(), np.indices((side, side))
+        values[column < 0.2 * (side - row)] = values[..., 130:136] = -32768
     mat.LARGEST_CLASSIC = 0  # Whole scenes come as version 7.3.
-    hsisr.write(path, make_values(side, bands), compress=compress)
+    hsisr.write(path, values, compress=compress)
     return path
 
 
@@ -121,7 +134,7 @@ def files(word: str = "") -> Rows:
     ]
     for case in (case for case in CASES if word in case.name):
         source, output = (
-            made(case.side, case.bands, case.suffix, case.compress),
+            made(case.side, case.bands, case.suffix, case.compress, case.gaps),
             f"out{case.suffix}",
         )
         size, peaks = 2 * case.bands * (case.side * case.scale) ** 2, []

@@ -48,6 +48,8 @@ class Encoding:
             if nodata is None and has_gaps(source):
                 nodata = {"f": math.nan, "i": low, "u": high}[dtype.kind]
             marker = nodata
+        if nodata is not None and math.isfinite(nodata):
+            nodata = min(max(nodata, low), high)  # Headers round the lowest float32 outwards.
         return cls(dtype, work, nodata, max(low, 0) if non_negative else low, high, marker)
 
     def limit(self, values: Any, library: ModuleType) -> None:

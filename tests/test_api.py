@@ -29,7 +29,8 @@ def test_upscale_changes_neither_its_input_nor_torchs_state():
     values, threads, random = scene(), torch.get_num_threads(), torch.get_rng_state()
     values[3, 4] = np.nan
     values.flags.writeable = False
-    hsisr.upscale(values[::-1], 2, model=hsisr.load_model("frlgn", 2), tile=8)
+    with torch.autocast("cpu"):
+        hsisr.upscale(values[::-1], 2, model=hsisr.load_model("frlgn", 2), tile=8)
     assert torch.get_num_threads() == threads
     assert torch.equal(torch.get_rng_state(), random)
 

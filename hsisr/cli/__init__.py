@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs, so help is instant."""
 
+import io
 import os
 import signal
 import sys
@@ -49,6 +50,8 @@ def _global_options(
 def main() -> None:
     # Without huge pages, torch spends a tenth of its time on page faults for its large tensors.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # As an exception, a request to stop removes the unfinished output like any other failure.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def evaluate(
     inputs: Annotated[
-        list[Path], Argument(metavar="HR...", help="Your own cubes, or folders of them.")
+        list[Path], Argument(metavar="HR", help="Your own cubes, or folders of them.")
     ],
     scale: shared.Scale,
     model: Annotated[

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def upscale(
-    inputs: Annotated[list[Path], Argument(metavar="IN...", help="The cubes to sharpen.")],
+    inputs: Annotated[list[Path], Argument(metavar="IN", help="The cubes to sharpen.")],
     scale: shared.Scale,
     output: shared.Output = None,
     model: Annotated[str | None, Option(help="cssfenet (the default), frlgn or bicubic.")] = None,

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
 from rasterio.enums import MaskFlags
 from rasterio.windows import Window as GdalWindow
 
@@ -14,7 +13,7 @@ from hsisr.formats import gdal
 from hsisr.formats.base import Blueprint, Box, Sink, Sliceable, StoredCube, reading
 from hsisr.formats.geotiff_tags import read_metadata, write_metadata
 from hsisr.formats.raw import scratch_file, spool
-from hsisr.formats.tiff import is_whole
+from hsisr.formats.tiff import has_every_tile
 from hsisr.window import Window
 
 BLOCK = 256
@@ -98,9 +97,8 @@ class GeoTiffSink(Sink):
     def finish(self) -> None:
         self.close()
         # GDAL writes the last tiles on closing, and rasterio does not report a failure there.
-        with tifffile.TiffFile(self.path) as tiff:
-            if not is_whole(tiff) or not all(tiff.pages.first.databytecounts):
-                raise OSError(errno.EIO, "some tiles were not written")
+        if not has_every_tile(self.path):
+            raise OSError(errno.EIO, "some tiles were not written")
 
     def close(self) -> None:
         with gdal.environment():

@@ -69,15 +69,16 @@ def visible(folder: Path) -> list[Path]:
 def band_files(folder: Path, opener: Opener) -> list[Path]:
     """The folder's one-band images in order, or none if it is not a folder of bands."""
     bands: list[Path] = []
-    previews = 0
+    previews, sizes = 0, set()
     for path in visible(folder):
         if path.suffix.lower() in BAND_SUFFIXES:
             with opener(path) as image:
                 if image.shape[2] == 1:
                     bands.append(path)
+                    sizes.add(image.shape)
                 elif image.shape[2] > 4 or (previews := previews + 1) > MOST_PREVIEWS:
                     return []
-    return bands if len(bands) > max(previews, 1) else []
+    return bands if len(bands) > max(previews, 1) and len(sizes) == 1 else []
 
 
 def open_folder(folder: Path, opener: Opener) -> Source:
@@ -86,7 +87,9 @@ def open_folder(folder: Path, opener: Opener) -> Source:
         return open_folder(entries[0], opener)
     files = band_files(folder, opener)
     if not files:
-        raise FormatError(f"{folder} is not a folder of one image per band; name the files in it.")
+        raise FormatError(
+            f"{folder} is not a folder of one image per band, all of one size; name its files."
+        )
     with opener(files[0]) as first:
         shape, dtype = (len(files), *first.shape[:2]), first.dtype
 
@@ -94,9 +97,9 @@ def open_folder(folder: Path, opener: Opener) -> Source:
         for index, path in enumerate(files):
             with opener(path) as image:
                 grid = image.metadata.georeference.transform
-                if (image.shape, image.dtype, grid) != (first.shape, dtype, georeference.transform):
+                if (image.dtype, grid) != (dtype, georeference.transform):
                     raise FormatError(
-                        f"{path} differs from {files[0].name} in size, type or map grid; "
+                        f"{path} differs from {files[0].name} in data type or map grid; "
                         "keep only the bands of one cube in the folder."
                     )
                 yield np.s_[index : index + 1, :, :], image.read(image.bounds)[None, ..., 0]

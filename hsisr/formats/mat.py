@@ -143,9 +143,11 @@ def open_mat(path: Path, options: ReadOptions) -> Source:
             shape = (*grid, math.prod(shape) // math.prod(grid))
         elif len(shape) == 2:
             shape = (*shape, 1)
+        elif RECORD in variables:  # hsisr wrote it, with the bands last.
+            axis = 2
         elif options.band_axis is not None:
             axis = options.band_axis
-        elif RECORD not in variables:
+        else:
             centres = _vector(variables, WAVELENGTH_NAME, shape)
             axis = array_band_axis(str(path), shape, None if centres is None else len(centres))
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,23 +45,34 @@ def _images(tiff: tifffile.TiffFile) -> list[Any]:
     return [p for p in pages if not (p.is_reduced or p.is_mask) and p.shape == pages[0].shape]
 
 
-def is_whole(tiff: tifffile.TiffFile) -> bool:
-    ends = (np.add(page.dataoffsets, page.databytecounts).max() for page in _images(tiff))
-    return bool(max(ends) <= tiff.filehandle.size)
-
-
-def open_tiff(path: Path, options: ReadOptions) -> Source:
+@contextmanager
+def _quietly(path: Path) -> Iterator[tuple[tifffile.TiffFile, _Damage]]:
     damage = _Damage()
     tifffile.logger().addFilter(damage)
     try:
         with tifffile.TiffFile(path) as tiff:
-            pages = _images(tiff)
-            stacked = len(pages) > 1 or (tiff.imagej_metadata or {}).get("images", 1) > 1
-            stack = _open_stack(path, tiff, pages, options) if stacked else None
-            if damage.found or not is_whole(tiff):
-                raise FormatError(f"{path} is cut short or damaged; copy it again.")
+            yield tiff, damage
     finally:
         tifffile.logger().removeFilter(damage)
+
+
+def _ends_within(tiff: tifffile.TiffFile) -> bool:
+    ends = (np.add(page.dataoffsets, page.databytecounts).max() for page in _images(tiff))
+    return bool(max(ends) <= tiff.filehandle.size)
+
+
+def has_every_tile(path: Path) -> bool:
+    with _quietly(path) as (tiff, _):
+        return _ends_within(tiff) and all(tiff.pages.first.databytecounts)
+
+
+def open_tiff(path: Path, options: ReadOptions) -> Source:
+    with _quietly(path) as (tiff, damage):
+        pages = _images(tiff)
+        stacked = len(pages) > 1 or (tiff.imagej_metadata or {}).get("images", 1) > 1
+        stack = _open_stack(path, tiff, pages, options) if stacked else None
+        if damage.found or not _ends_within(tiff):
+            raise FormatError(f"{path} is cut short or damaged; copy it again.")
     if stack:
         return stack
     from hsisr.formats.geotiff import GdalCube

@@ -17,8 +17,8 @@ from hsisr.formats.reader import TIFF_SUFFIXES, header_of
 
 ENVI_SUFFIXES = (".hdr", *envi.DATA_SUFFIXES)
 SUFFIXES = (".mat", *TIFF_SUFFIXES, *ENVI_SUFFIXES)
-SIDECARS = (".aux.xml", ".ovr", ".msk")
-"""What GDAL kept about an earlier file of the same name, and would apply to the new one."""
+SIDECARS = (".aux.xml", ".ovr", ".msk", ".hdr")
+"""What described an earlier file of the same name, and readers would apply to the new one."""
 
 
 def output_files(path: Path) -> list[Path]:
@@ -111,7 +111,7 @@ def _sink(files: list[Path], partial: list[Path], blueprint: Blueprint) -> Sink:
 
 @contextmanager
 def create_cube(
-    path: Path, blueprint: Blueprint, inputs: Iterable[Path] = (), overwrite: bool = False
+    path: Path, blueprint: Blueprint, inputs: Sequence[Path] = (), overwrite: bool = False
 ) -> Iterator[Sink]:
     files = output_files(path)
     check_free(files, inputs, overwrite)
@@ -130,5 +130,6 @@ def create_cube(
         finally:
             with suppress(Exception):  # The first failure is the one to report.
                 sink.close()
-    for sidecar in SIDECARS:
-        Path(f"{files[0]}{sidecar}").unlink(missing_ok=True)
+    for sidecar in (Path(f"{files[0]}{suffix}") for suffix in SIDECARS):
+        if sidecar not in (*files, *inputs):
+            sidecar.unlink(missing_ok=True)

@@ -89,6 +89,15 @@ def _band_ranges(source: Source) -> tuple[np.ndarray, np.ndarray]:
     return low, high
 
 
+def _dead_bands(result: Source, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Bands that hold one and the same value throughout both cubes, beside others that vary."""
+    dead = (low == high) & (low < high).any()
+    if dead.any():
+        for limit in _band_ranges(result):
+            dead &= np.isclose(limit, low, rtol=1e-5, atol=0)
+    return dead
+
+
 @dataclass(frozen=True)
 class _Pair:
     window: Window
@@ -112,7 +121,12 @@ class _Pair:
 
 
 def _accumulate(
-    result: Source, reference: Source, peak: float, centre: np.ndarray, progress: Progress
+    result: Source,
+    reference: Source,
+    peak: float,
+    centre: np.ndarray,
+    dead: np.ndarray,
+    progress: Progress,
 ) -> Sums:
     total, done = None, 0
     threads = min(os.cpu_count() or 1, MOST_THREADS)
@@ -122,7 +136,8 @@ def _accumulate(
             (x, x_gaps), (y, y_gaps) = (
                 read_with_gaps(cube, context) for cube in (result, reference)
             )
-            pair = _Pair(context, x, y, union(x_gaps, y_gaps))
+            dead_values = np.broadcast_to(dead, x.shape) if dead.any() else None
+            pair = _Pair(context, x, y, union(x_gaps, y_gaps, dead_values))
             for sums in pool.map(partial(pair.sums, peak, centre), window.tiles(TILE, TILE)):
                 total = sums if total is None else total + sums
             progress("Scoring", (done := done + window.area) / reference.bounds.area)
@@ -152,10 +167,12 @@ def score(
 ) -> Scores:
     check_same_shape(result.shape, result.name, reference)
     low, high = _band_ranges(reference)
+    dead = _dead_bands(result, low, high)
+    low[dead], high[dead] = np.inf, -np.inf
     peak = scoring.peak or float(high.max())
     unit = peak if peak > 0 else 1.0
     centre = np.nan_to_num(low / unit, posinf=0) + np.nan_to_num(high / unit, neginf=0)
-    sums = _accumulate(result, reference, unit, centre, progress)
+    sums = _accumulate(result, reference, unit, centre, dead, progress)
     if not sums.count.any():
         raise HsisrError(
             f"No value is valid in both {result.name} and {reference.name}; check their no-data."

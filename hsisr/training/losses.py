@@ -19,11 +19,14 @@ def mean_absolute_error(error: Tensor, valid: Tensor) -> Tensor:
 def feature_diversity(features: Tensor) -> Tensor:
     """L_FD (equation 27): minus the sum of the singular values of the C x (bands H W) features.
 
-    They are divided by the root of the voxel count, so the loss does not grow with the patch.
+    The paper gives no normalisation, and without one the loss falls forever as the features grow.
+    So the features are brought to a mean square of one, and the values divided by the root of the
+    voxel count. The loss then lies between -C and -sqrt(C), and starts at the paper's size.
     """
     matrix = features.flatten(2).float()
-    gram = matrix @ matrix.mT / matrix.shape[-1]
-    return -torch.linalg.eigvalsh(gram).clamp_min(1e-12).sqrt().sum(-1).mean()
+    gram = matrix @ matrix.mT
+    gram = gram / gram.diagonal(dim1=1, dim2=2).mean(1).clamp_min(1e-12)[:, None, None]
+    return -torch.linalg.eigvalsh(gram).clamp_min(1e-6).sqrt().sum(-1).mean()
 
 
 def spatial_spectral_gradient(images: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from hsisr.upscaling.components import leading_directions
+from hsisr.upscaling.components import eigenpairs, leading_directions
 
 NOISE_NEIGHBOURS = (-3, -2, -1, 1, 2, 3)
 FEWEST_BANDS_FOR_NOISE = 16
@@ -36,7 +36,7 @@ class Basis:
         """The noise's deviation per band, and a Wiener filter for spectra divided by it."""
         deviation = (self.noise + NEGLIGIBLE**2).sqrt()
         whitened = self.covariance / deviation / deviation[:, None]
-        strengths, vectors = torch.linalg.eigh(whitened)
+        strengths, vectors = eigenpairs(whitened)
         # Pure noise reaches this eigenvalue by chance (Marchenko and Pastur).
         chance = (1 + math.sqrt(len(deviation) / self.pixels)) ** 2
         gains = (1 - chance / strengths.clamp_min(NEGLIGIBLE)).clamp_min(0)

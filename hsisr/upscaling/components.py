@@ -5,6 +5,8 @@ from torch import Tensor
 from torch.nn import functional
 
 HIGH_PASS_REACH = 1
+MOST_EIGENVECTORS = 256
+SUBSPACE_ITERATIONS = 6
 TINY = 1e-20
 
 
@@ -24,12 +26,25 @@ def contrast(passed: Tensor) -> Tensor:
     return passed.square().mean((1, 2, 3), keepdim=True).add(TINY).sqrt()
 
 
+def eigenpairs(covariance: Tensor) -> tuple[Tensor, Tensor]:
+    """Weakest first. Of very many bands, only the strongest, since all would cost bands cubed."""
+    bands = covariance.shape[-1]
+    if bands <= MOST_EIGENVECTORS:
+        return torch.linalg.eigh(covariance)
+    start = torch.randn(bands, MOST_EIGENVECTORS // 4, generator=torch.Generator().manual_seed(0))
+    space = start.to(covariance)
+    for _ in range(SUBSPACE_ITERATIONS):
+        space = torch.linalg.qr(covariance @ space).Q
+    strengths, vectors = torch.linalg.eigh(space.mT @ covariance @ space)
+    return strengths, space @ vectors
+
+
 def leading_directions(covariance: Tensor, count: int) -> Tensor:
     """(..., bands, count) eigenvectors, strongest first, and zeros once the bands run out.
 
     Each has a positive sum, so that the first component grows with the brightness.
     """
-    vectors = torch.linalg.eigh(covariance).eigenvectors.flip(-1)[..., :count]
+    vectors = eigenpairs(covariance)[1].flip(-1)[..., :count]
     # The ramp settles the sign of a vector such as (1, -1), whose plain sum is only rounding.
     ramp = torch.linspace(1, 1.5, vectors.shape[-2]).to(vectors)
     vectors = torch.where(ramp[None] @ vectors < 0, -vectors, vectors)

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -36,3 +38,14 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     # The second test heeds ONEDNN_MAX_CPU_ISA, and builds without oneDNN.
     usable = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     return torch.bfloat16 if usable else torch.float
+
+
+@contextmanager
+def exact() -> Iterator[None]:
+    """No gradients, and none of the caller's autocasting: the precision is chosen here."""
+    with (
+        torch.inference_mode(),
+        torch.autocast("cpu", enabled=False),
+        torch.autocast("cuda", enabled=False),
+    ):
+        yield

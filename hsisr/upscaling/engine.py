@@ -16,7 +16,7 @@ from hsisr.progress import Progress, silent
 from hsisr.resample import CUBIC_REACH
 from hsisr.upscaling.conditioning import HOT_REACH
 from hsisr.upscaling.consistency import Consistency
-from hsisr.upscaling.device import choose_device, fastest_precision
+from hsisr.upscaling.device import choose_device, exact, fastest_precision
 from hsisr.upscaling.inference import Inference
 from hsisr.upscaling.options import Options
 from hsisr.upscaling.panel import Panel, read_panel
@@ -47,7 +47,7 @@ class Output:
 class Enlargement:
     """One scene, surveyed and ready to be enlarged, whole or in part. No model means bicubic."""
 
-    @torch.inference_mode()
+    @exact()
     def __init__(self, source: Source, model: Model | None, options: Options) -> None:
         self.source, self.options, self.scale = source, options, options.scale
         self.device = device = choose_device(options.device)
@@ -66,6 +66,7 @@ class Enlargement:
             if patches := survey.patches[: 2 if raw else GATE_PATCHES]:
                 inference.calibrate([self._read(p) for p in patches], source.bounds.area)
 
+    @exact()
     def run(self, output: Output, progress: Progress = silent) -> None:
         lock, done = threading.Lock(), 0
 
@@ -81,7 +82,6 @@ class Enlargement:
         with (
             workers() as each,
             closing(ahead(self._read, contexts)) as panels,
-            torch.inference_mode(),
         ):
             for window, panel in zip(windows, panels, strict=True):
                 self._run_panel(panel, window, output, each, store)

@@ -127,6 +127,10 @@ def take_survey(source: Source, components: int) -> Survey:
     size = torch.where(size > 0, size, 1)
     good = source.metadata.good_bands
     usable = torch.tensor(good) if good and any(good) else torch.ones(bands, dtype=torch.bool)
+    if source.dtype.kind == "f":  # A dead band that has been resampled varies by its rounding.
+        usable &= torch.from_numpy(
+            unit * size.numpy() > 4 * np.finfo(source.dtype).eps * abs(level)
+        )
     return Survey(
         level,
         unit * size.numpy(),

@@ -23,7 +23,7 @@ def test_a_folder_of_bands_is_read_in_numeric_order_without_its_preview(tmp_path
 def test_a_folder_whose_bands_differ_in_size_is_refused(tmp_path):
     for band in range(3):
         Image.fromarray(VALUES[band:, :, 0]).save(f"{band}.png")
-    with pytest.raises(hsisr.FormatError, match=r"differs from 0\.png"):
+    with pytest.raises(hsisr.FormatError, match="one size"):
         hsisr.read(tmp_path)
 
 

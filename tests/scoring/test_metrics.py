@@ -102,3 +102,13 @@ def test_only_rmse_depends_on_the_unit(unit):
     expected = hsisr.metrics(result, truth).seven()
     expected["rmse"] *= unit
     assert hsisr.metrics(result * unit, truth * unit).seven() == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("fill", [0, 500, 65535])
+def test_undeclared_dead_bands_change_no_score_of_an_evaluation(fill):
+    truth = scene(48, 48, 6, "uint16")
+    with_dead = np.insert(truth, [2] * 5, fill, 2)
+    clean, dead = (
+        hsisr.evaluate(cube, 4, precision="float32").first for cube in (truth, with_dead)
+    )
+    assert dead.scores.seven() == pytest.approx(clean.scores.seven(), rel=1e-3)

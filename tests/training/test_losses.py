@@ -11,7 +11,8 @@ from hsisr.training.patches import Batch
 from hsisr.training.recipe import named_recipe
 
 IMAGES = torch.tensor([[[[0.0, 1], [2, 3]], [[4, 5], [6, 7]]]])
-# Two orthogonal rows of lengths 6 and 8, over four voxels.
+# Two orthogonal rows of lengths 6 and 8, over four voxels, with a mean square of 12.5.
+DIVERSITY = -(6 + 8) / math.sqrt(4 * 12.5)
 FEATURES = torch.tensor([[3.0, 3, 3, 3], [4, -4, 4, -4]]).view(1, 2, 1, 2, 2)
 VALID = torch.ones(1, 1, 2, 2)
 
@@ -22,10 +23,11 @@ def test_mae_counts_only_valid_pixels():
 
 
 def test_feature_diversity_is_minus_the_sum_of_the_singular_values():
-    assert losses.feature_diversity(FEATURES) == pytest.approx(-(6 + 8) / math.sqrt(4))
+    assert losses.feature_diversity(FEATURES) == pytest.approx(DIVERSITY)
+    assert losses.feature_diversity(1000 * FEATURES) == pytest.approx(DIVERSITY)
     # Features that only repeat each other have the same energy, and one singular value of 10.
     alike = torch.tensor([[3.0] * 4, [4.0] * 4]).view(1, 2, 1, 2, 2)
-    assert losses.feature_diversity(alike) == pytest.approx(-10 / math.sqrt(4), abs=0.01)
+    assert losses.feature_diversity(alike) == pytest.approx(-10 / math.sqrt(4 * 12.5), abs=0.01)
 
 
 def test_the_gradient_loss_adds_the_steps_along_bands_rows_and_columns():
@@ -43,7 +45,9 @@ def test_the_judge_pays_for_the_kind_and_for_a_gaussians_mtf():
     assert losses.misjudgement(torch.zeros(1, 5), gaussian) == pytest.approx(math.log(4) + 0.25)
 
 
-@pytest.mark.parametrize(("model", "expected"), [("cssfenet", 3.5 - 7e-3 + 7e-5), ("frlgn", 3.5)])
+@pytest.mark.parametrize(
+    ("model", "expected"), [("cssfenet", 3.5 + 1e-3 * DIVERSITY + 7e-5), ("frlgn", 3.5)]
+)
 def test_the_paper_recipes_use_the_published_losses(model, expected):
     batch = Batch(None, None, None, None, 0 * IMAGES, VALID)
     loss = losses.total_loss(

@@ -84,7 +84,7 @@ def test_the_networks_beat_bicubic(model, scale):
 
 
 @pytest.mark.parametrize("blur", [*BLURS, "gaussian:0.15"])
-@pytest.mark.parametrize("bands", [3, 40])
+@pytest.mark.parametrize("bands", [3, 40, 300])
 def test_a_named_blur_gives_the_input_back(blur, bands):
     coarse = reduce(scene(80, 72, bands), 4, Blur.parse(blur))
     close(reduce(hsisr.upscale(coarse, 4, blur=blur), 4, Blur.parse(blur)), coarse, 1e-3)
