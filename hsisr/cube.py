@@ -27,8 +27,8 @@ def check_cube(name: str, shape: Sequence[int], dtype: np.dtype) -> None:
     size = f"{rows:,} x {columns:,} x {bands:,}"
     if dtype.kind == "c":
         raise FormatError(f"{name} holds complex data; save its magnitude or real part instead.")
-    if dtype.kind not in "iuf":
-        raise FormatError(f"{name} holds {dtype} values; save it as integers or floats.")
+    if dtype.kind not in "iuf" or dtype.itemsize > 8:
+        raise FormatError(f"{name} holds {dtype} values; save it as float32 or an integer type.")
     if min(rows, columns, bands) < 1:
         raise FormatError(f"{name} is {size}, so it holds no pixels; export it again.")
     if bands > MAX_BANDS:

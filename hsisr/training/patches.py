@@ -39,6 +39,11 @@ class Batch:
     """(N, 1, H, W): 1 where the truth is known."""
 
 
+def spare_bytes(device: torch.device) -> int:
+    """How much imagery to keep on the device. The rest is read from the store, patch by patch."""
+    return torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else 0
+
+
 class PatchSampler:
     def __init__(
         self, store: ChipStore, training: Schooling, scale: int, device: torch.device
@@ -54,6 +59,13 @@ class PatchSampler:
         self.shares = areas * np.bincount(groups, areas)[groups] ** -0.75
         # An epoch is one pass over the area in all eight orientations.
         self.steps_per_epoch = 8 * areas.sum() / (training.batch * (training.patch * scale) ** 2)
+        self.resident: dict[Chip, Tensor] = {}
+        room = spare_bytes(device)
+        for chip in chips:
+            if (room := room - chip.size) < 0:
+                break
+            whole = store.cut(chip, Window(0, 0, chip.rows, chip.columns))
+            self.resident[chip] = torch.tensor(whole, device=device)
 
     def batch(self, rng: np.random.Generator) -> Batch:
         chips, side = self._choose(rng)
@@ -100,7 +112,11 @@ class PatchSampler:
                 side * rng.uniform(1, min(MOST_SHRINKING, min(chip.rows, chip.columns) / side))
             )
         row, column = (int(rng.integers(size - span + 1)) for size in (chip.rows, chip.columns))
-        patch = self._tensor(self.store.cut(chip, Window(row, column, span, span)))
+        window = Window(row, column, span, span)
+        if chip in self.resident:
+            patch = self.resident[chip][window.slices].float()
+        else:
+            patch = self._tensor(self.store.cut(chip, window))
         patch = shrink(patch.permute(2, 0, 1), side).rot90(int(rng.integers(4)), (1, 2))
         if rng.random() < 0.5:
             patch = patch.mT

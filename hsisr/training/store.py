@@ -23,6 +23,10 @@ class Chip:
     """Which of the user's paths it came from."""
     photograph: bool
 
+    @property
+    def size(self) -> int:
+        return self.rows * self.columns * (self.channels + 1) * self.dtype.itemsize
+
 
 class ChipStore:
     """The scratch file has no name, so even a killed run leaves nothing behind."""

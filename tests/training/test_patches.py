@@ -1,0 +1,51 @@
+from contextlib import closing
+from dataclasses import astuple, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from hsisr.progress import silent
+from hsisr.resample import Blur, reduce
+from hsisr.training import patches
+from hsisr.training.preparation import fill_store
+from hsisr.training.recipe import Schooling
+from hsisr.training.split import Region
+from hsisr.training.store import ChipStore
+from tests.support import scene, slanted_border
+
+
+def first_batch(values, **settings):
+    np.save("a.npy", values)
+    training = replace(Schooling(patch=8), **settings)
+    with closing(ChipStore()) as store:
+        fill_store(store, [Region(Path("a.npy"))], 4, bool(training.components), silent)
+        return patches.PatchSampler(store, training, 4, torch.device("cpu")).batch(
+            np.random.default_rng(0)
+        )
+
+
+@pytest.mark.parametrize("blur", ["bicubic", "gaussian:0.2"])
+@pytest.mark.parametrize("components", [0, 4])
+def test_patches_are_degraded_by_the_operator_that_evaluation_uses(blur, components):
+    batch = first_batch(scene(50, 40), blur=blur, components=components)
+    truth, coarse = (images[0].permute(1, 2, 0).numpy() for images in (batch.truth, batch.coarse))
+    np.testing.assert_allclose(reduce(truth, 4, Blur.parse(blur)), coarse, atol=1e-4)
+
+
+def test_gaps_are_marked_and_their_values_never_seen():
+    values = scene(32, 32, 5, "int16")
+    values[slanted_border(32, 32)] = -9999
+    batch = first_batch(values, blur="box", components=0)
+    assert (batch.valid.sum((1, 2, 3)) == (~slanted_border(32, 32)).sum()).all()
+    assert batch.truth.min() >= 0
+
+
+@pytest.mark.parametrize(
+    "values", [scene(50, 40, 3, "uint8", peak=250), scene(50, 40, 9, "uint16")]
+)
+def test_imagery_kept_on_the_device_gives_the_same_batch(values, monkeypatch):
+    from_disk = first_batch(values)
+    monkeypatch.setattr(patches, "spare_bytes", lambda device: 10**9)
+    torch.testing.assert_close(astuple(first_batch(values)), astuple(from_disk))
