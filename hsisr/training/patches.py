@@ -11,7 +11,7 @@ from hsisr.models.blur import blur_hint
 from hsisr.resample import Blur, reduction
 from hsisr.training.recipe import Schooling
 from hsisr.training.store import Chip, ChipStore
-from hsisr.training.variation import CHANNELS, draw_blurs, invent_bands, shrink
+from hsisr.training.variation import CHANNELS, draw_blurs, invent_bands, shrink, soften
 from hsisr.upscaling.components import contrast, high_pass, leading_directions
 from hsisr.window import Window
 
@@ -123,6 +123,8 @@ class PatchSampler:
         values = patch[:-1] / chip.peak
         if chip.photograph:
             values = invent_bands(values, rng)
+            if self.training.softened and rng.random() < self.training.softened:
+                values = soften(values, rng)
         if self.training.components:
             values = functional.pad(values, (0, 0, 0, 0, 0, CHANNELS - len(values)))
         return torch.cat([values, patch[-1:]])

@@ -23,6 +23,8 @@ class Schooling:
     """How many spectral components the network runs on; 0 means raw bands."""
     blur: str = "mix"
     """One blur by name, or `mix`: all four, with noise, and mostly not told to the network."""
+    softened: float = 0.0
+    """The share of the patches from photographs whose truth is slightly blurred."""
     patch: int = 24
     """The side of a patch in coarse pixels."""
     batch: int = 6
@@ -42,7 +44,7 @@ class Schooling:
         check_range(self, 2, 1024, "patch")
         check_range(self, 1, 4096, "batch", "halving_epochs")
         check_range(self, 0, 100_000, "epochs")
-        check_range(self, 0, 1, "learning_rate", "weight_decay", "fd_weight", "ssg_weight")
+        check_range(self, 0, 1, "learning_rate", "weight_decay", "fd_weight", "ssg_weight", "softened")
         if self.blur != "mix":
             Blur.parse(self.blur)
 

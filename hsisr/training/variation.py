@@ -10,6 +10,9 @@ from hsisr.resample import DEFAULT_MTF, Blur
 CHANNELS = 8
 """Patches are brought to this many channels, so that any sources can share a batch."""
 
+SOFTNESS = (0.4, 1.1)
+"""The range of standard deviations, in fine pixels."""
+
 BLUR_SHARES = {"bicubic": 0.38, "gaussian": 0.3, "box": 0.19, "none": 0.13}
 
 
@@ -57,3 +60,14 @@ def shrink(patch: Tensor, side: int) -> Tensor:
     if patch.shape[-1] == side:
         return patch
     return functional.interpolate(patch[None], (side, side), mode="bicubic", antialias=True)[0]
+
+
+def soften(patch: Tensor, rng: np.random.Generator) -> Tensor:
+    """Blur (bands, H, W) as an imaging spectrometer's optics blur its own finest pixels.
+
+    Trained on crisp truths alone, a network takes every soft scene for a blurred crisp one.
+    """
+    sigma = rng.uniform(*SOFTNESS)
+    taps = torch.exp(-0.5 * (torch.arange(-3, 4) / sigma) ** 2).to(patch)
+    kernel = (taps[:, None] * taps / taps.sum() ** 2).expand(len(patch), 1, -1, -1)
+    return functional.conv2d(functional.pad(patch, (3,) * 4, "replicate"), kernel, groups=len(patch))
