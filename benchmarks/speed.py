@@ -55,7 +55,7 @@ class Case:
 CASES = [
     Case("600² × 224, ×4, ENVI BSQ"),
     Case("1,200²", side=1200),
-    Case("1,200², ENVI BIL", side=1200, suffix=".bil"),
+    Case("1,200², ENVI BIL, with a slanted border and dead bands", 1200, suffix=".bil", gaps=True),
     Case("1,200², ENVI BIP", side=1200, suffix=".bip"),
     Case("1,200², GeoTIFF", side=1200, suffix=".tif"),
     Case("1,200², MAT v7.3", side=1200, suffix=".mat"),
@@ -67,7 +67,6 @@ CASES = [
     Case("31 bands", bands=31),
     Case("100 bands", bands=100),
     Case("425 bands", bands=425),
-    Case("A slanted border and six dead bands", gaps=True),
     Case("FRLGN", model="frlgn"),
     Case("`--blur gaussian`", blur="gaussian"),
     Case("ENVI BIL", suffix=".bil"),
@@ -138,29 +137,39 @@ def files(word: str = "") -> Rows:
             f"out{case.suffix}",
         )
         size, peaks = 2 * case.bands * (case.side * case.scale) ** 2, []
-        repeats = 1 if size > 3e9 or case.compress else 3
+        repeats = 3 if case is CASES[0] or size < 5e8 else 1
         options = ["-s", case.scale, "-o", output, "--model", case.model, "--blur", case.blur]
         options += ["--compress"] * case.compress
         ours = timed(partial(process, *HSISR, "upscale", source, *options, peaks=peaks), repeats)
         how = {"model": case.model, "blur": case.blur, "compress": case.compress}
-        api = timed(partial(hsisr.upscale, source, case.scale, output, **how))
+        call = partial(hsisr.upscale, source, case.scale, output, **how)
+        api = timed(call) if size < 3e9 and not case.compress else np.nan  # The long ones, once.
         # GDAL is given the layout that suits it best, and GeoTIFF where it lacks the format.
         suffix = ".tif" if case.suffix in (".tif", ".mat") else ".bsq"
-        theirs = gdal(case.side, case.bands, case.scale, suffix, case.compress, repeats)
-        limit = timed(partial(write_bytes, Path("out.raw"), size))
-        times = [f"{seconds:.2f}" for seconds in (ours, api, theirs, limit, ours / theirs)]
+        theirs = gdal(case.side, case.bands, case.scale, suffix, case.compress)
+        limit = writing(size)
+        times = [
+            f"{seconds:.2f}".replace("nan", "")
+            for seconds in (ours, api, theirs, limit, ours / theirs)
+        ]
         yield [case.name, *times, f"{max(peaks) / 1024:.0f}"]
 
 
 @cache
-def gdal(side: int, bands: int, scale: int, suffix: str, compress: bool, repeats: int) -> float:
+def gdal(side: int, bands: int, scale: int, suffix: str, compress: bool) -> float:
     arguments = [
         made(side, bands, suffix, compress),
         f"out{suffix}",
         scale,
         *["compress"] * compress,
     ]
+    repeats = 3 if (side, bands, scale, suffix) == (600, 224, 4, ".bsq") or side < 300 else 1
     return timed(partial(process, *GDAL, *arguments), repeats)
+
+
+@cache
+def writing(size: int) -> float:
+    return timed(partial(write_bytes, Path("out.raw"), size))
 
 
 def compared(name: str, ours: float, baseline: str, theirs: float) -> list[str]:

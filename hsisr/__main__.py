@@ -1,5 +1,5 @@
 """`python -m hsisr`, which is also what torchrun starts."""
 
-from hsisr.cli import main
+from hsisr.cli import run
 
-main()
+run()

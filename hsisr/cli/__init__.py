@@ -1,7 +1,7 @@
 """The command line. Each command imports what it needs only when it runs, so help is instant."""
 
+import gc
 import io
-import os
 import signal
 import sys
 from typing import Annotated
@@ -48,13 +48,22 @@ def _global_options(
 
 
 def main() -> None:
-    # Without huge pages, torch spends a tenth of its time on page faults for its large tensors.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    # As an exception, a request to stop removes the unfinished output like any other failure.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="hsisr")
     except FAILURES as error:
         sys.exit(report_failure(error))
+
+
+def run() -> None:
+    """`main`, in a process of its own."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # As an exception, a request to stop removes the unfinished output like any other failure.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # torch is a million lasting objects. Searching them for garbage, while it is imported and
+    # again at exit, takes a third of a small job's time.
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -59,20 +59,28 @@ class FDEM(nn.Module):
         self.first = nn.ModuleList(conv(width, width, k, bias) for k in kernels)
         self.second = nn.ModuleList(conv(width, width, k, False) for k in kernels)
         self.fuse = conv(width * len(kernels), width, POINT, bias)
+        self.folded: list[Tensor] = []
+
+    def _fold(self) -> list[Tensor]:
+        """Equation 18's concatenation and fusion are linear, so they go into each branch's second
+        kernel: the same function, without the wide tensor."""
+        shares = self.fuse.weight.flatten(1).chunk(len(self.second), 1)
+        kernels = [kernel.movedim(1, -1) for kernel in self.second.parameters()]
+        return [
+            (share @ kernel.flatten(1)).view(kernel.shape).movedim(-1, 1)
+            for share, kernel in zip(shares, kernels, strict=True)
+        ]
 
     def forward(self, x: Tensor) -> Tensor:
-        # Equation 18's concatenation and fusion are linear, so they fold into each branch's
-        # second kernel: the same function, without the wide tensor.
-        shares = self.fuse.weight.flatten(1).chunk(len(self.first), 1)
         total, bias = x.clone(), self.fuse.bias
-        for first, second, share in zip(self.first, self.second, shares, strict=True):
-            assert isinstance(first, nn.Conv3d) and isinstance(second, nn.Conv3d)
-            kernel = (share @ second.weight.movedim(1, -1).flatten(1)).view(
-                second.weight.movedim(1, -1).shape
-            )
+        for first, kernel in zip(self.first, self.folded or self._fold(), strict=True):
+            assert isinstance(first, nn.Conv3d)
             hidden = convolve(x, first.weight, first.bias, relu=True)
-            total, bias = convolve(hidden, kernel.movedim(-1, 1), bias, onto=total), None
+            total, bias = convolve(hidden, kernel, bias, onto=total), None
         return total
+
+    def freeze(self) -> None:
+        self.folded = self._fold()
 
 
 class SSFFM(nn.Module):
@@ -188,6 +196,11 @@ class CSSFENet(Network):
         settings = self.settings
         module = 2 if settings.attention or settings.ssffm == "off" else 4
         return settings.modules * module + (2 if settings.light else 6)
+
+    def freeze(self) -> None:
+        for module in self.modules():
+            if isinstance(module, FDEM):
+                module.freeze()
 
     def footprint(self, bands: int) -> int:
         tail = 0 if self.settings.light else 2 * self.scale**2

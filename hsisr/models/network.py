@@ -62,6 +62,9 @@ class Network(nn.Module, ABC):
         """Whatever the network pools over a whole scene, estimated from patches of it."""
         return []
 
+    def freeze(self) -> None:
+        """Work out in advance what depends only on the weights, which must then not change."""
+
     def modulated(self, features: Tensor, hint: Tensor, place: int) -> Tensor:
         if self.modulation is None:
             return features

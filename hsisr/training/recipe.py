@@ -44,7 +44,9 @@ class Schooling:
         check_range(self, 2, 1024, "patch")
         check_range(self, 1, 4096, "batch", "halving_epochs")
         check_range(self, 0, 100_000, "epochs")
-        check_range(self, 0, 1, "learning_rate", "weight_decay", "fd_weight", "ssg_weight", "softened")
+        check_range(
+            self, 0, 1, "learning_rate", "weight_decay", "fd_weight", "ssg_weight", "softened"
+        )
         if self.blur != "mix":
             Blur.parse(self.blur)
 

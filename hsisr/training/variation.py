@@ -70,4 +70,6 @@ def soften(patch: Tensor, rng: np.random.Generator) -> Tensor:
     sigma = rng.uniform(*SOFTNESS)
     taps = torch.exp(-0.5 * (torch.arange(-3, 4) / sigma) ** 2).to(patch)
     kernel = (taps[:, None] * taps / taps.sum() ** 2).expand(len(patch), 1, -1, -1)
-    return functional.conv2d(functional.pad(patch, (3,) * 4, "replicate"), kernel, groups=len(patch))
+    return functional.conv2d(
+        functional.pad(patch, (3,) * 4, "replicate"), kernel, groups=len(patch)
+    )

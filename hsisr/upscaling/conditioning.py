@@ -20,7 +20,7 @@ def normalised(values: np.ndarray, level: np.ndarray, unit: np.ndarray) -> np.nd
     centred = np.empty(values.shape, work)
     with np.errstate(over="ignore", invalid="ignore"):  # Gaps hold anything, and are replaced.
         for row in range(len(values)):  # Row by row, a change of layout stays in the cache.
-            centred[row] = values[row]
+            centred[row] = values[row].copy("K")
             centred[row] -= level.astype(work)
             centred[row] /= unit.astype(work)
         return centred.astype(np.float32, copy=False)

@@ -1,9 +1,10 @@
 """Streams a scene through survey, network and synthesis, a panel at a time."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -27,9 +28,10 @@ from hsisr.upscaling.threads import Each, ahead, workers
 from hsisr.upscaling.uncertainty import UNCERTAINTY_REACH, uncertainty_map
 from hsisr.window import Window
 
-PANEL_BYTES = 224 * 2**20
+PANEL_BYTES = 320 * 2**20
 BLOCK_BYTES = 24 * 2**20
-PANEL_ROWS = (64, 192)
+PANEL_ROWS = (64, 160)
+SMALL_AREA = 96**2
 GATE_PATCHES = 12
 DEFAULT_COMPONENTS = 4
 
@@ -66,25 +68,28 @@ class Enlargement:
             if patches := survey.patches[: 2 if raw else GATE_PATCHES]:
                 inference.calibrate([self._read(p) for p in patches], source.bounds.area)
 
-    @exact()
     def run(self, output: Output, progress: Progress = silent) -> None:
+        """While one panel is rendered and written, the next is read and predicted."""
         lock, done = threading.Lock(), 0
 
-        def store(fine: Window, values: np.ndarray) -> None:
+        def render(renderer: Renderer, block: Window) -> None:
             nonlocal done
+            fine = block.within(output.window).scaled(self.scale)
+            values = output.sink.buffer(fine, self.source.shape[2], output.encoding.dtype)
+            renderer.fill(values, block, output.sink.layout)
             with lock:
                 output.sink.write(fine, values)
-                done += fine.area // self.scale**2
+                done += block.area
                 progress("Upscaling", done / output.window.area)
 
-        halo, windows = self._margins(output)[1], list(self._panels(output))
-        contexts = [window.grown(halo, self.source.bounds) for window in windows]
+        large = output.window.area > SMALL_AREA
+        windows = list(self._panels(output))
         with (
-            workers() as each,
-            closing(ahead(self._read, contexts)) as panels,
+            workers(large) as each,
+            closing(ahead(partial(self._prepare, output, each), windows)) as ready,
         ):
-            for window, panel in zip(windows, panels, strict=True):
-                self._run_panel(panel, window, output, each, store)
+            for window in windows:
+                each(partial(render, next(ready)), self._blocks(window, output))
 
     def _read(self, window: Window) -> Panel:
         despike = self.inference is not None
@@ -127,35 +132,20 @@ class Enlargement:
             self.scale**2 * self.source.shape[2] * output.encoding.dtype.itemsize
         )
         if output.sink.block is None:
-            return window.tiles(
-                max(min(pixels // window.columns, -(-window.rows // 4)), 1), window.columns
-            )
+            return window.tiles(max(pixels // window.columns, 1), window.columns)
         step = self._step(output.sink)
         return window.tiles(step, max(pixels // step**2, 1) * step)
 
-    def _run_panel(
-        self,
-        panel: Panel,
-        window: Window,
-        output: Output,
-        each: Each,
-        store: Callable[[Window, np.ndarray], None],
-    ) -> None:
-        detail = correction = None
+    @exact()
+    def _prepare(self, output: Output, each: Each, window: Window) -> Renderer:
+        (margin, halo), bounds = self._margins(output), self.source.bounds
+        panel, detail, correction = self._read(window.grown(halo, bounds)), None, None
         if self.inference:
-            around = window.grown(self._margins(output)[0], self.source.bounds)
+            around = window.grown(margin, bounds)
             detail = self.inference.detail(panel, around, self.options.ensemble, each)
         if self.consistency:
             correction = self.consistency.correction(panel, detail, window, each)
         if output.uncertainty and detail:
             spread = uncertainty_map(panel, detail, window, self.survey)
             output.uncertainty.write(window.within(output.window).scaled(self.scale), spread)
-        renderer = Renderer(self.synthesis, self.survey, output.encoding, panel, detail, correction)
-
-        def render(block: Window) -> None:
-            fine = block.within(output.window).scaled(self.scale)
-            values = output.sink.buffer(fine, self.source.shape[2], output.encoding.dtype)
-            renderer.fill(values, block)
-            store(fine, values)
-
-        each(render, self._blocks(window, output))
+        return Renderer(self.synthesis, self.survey, output.encoding, panel, detail, correction)

@@ -23,10 +23,10 @@ from hsisr.upscaling.survey import Survey
 from hsisr.upscaling.threads import Each
 from hsisr.window import Window
 
-CPU_VALUES = 10**8
+CPU_VALUES = 50 * 10**6
 GPU_VALUES = 2 * 10**9
 """What the network may hold at a time, for each worker."""
-AREA_PER_GATE_PATCH = 2048
+AREA_PER_GATE_PATCH = 4096
 GATE_SIDE = 24
 LARGEST_TILE = 256
 SMALLEST_TILE = 8
@@ -41,6 +41,7 @@ def prepared(model: Model, device: torch.device, dtype: torch.dtype) -> Network:
     copies = _prepared.setdefault(model, {})
     if (device, dtype) not in copies:
         copies[device, dtype] = copy.deepcopy(model.network).eval().placed(device, dtype)
+        copies[device, dtype].freeze()
     return copies[device, dtype]
 
 

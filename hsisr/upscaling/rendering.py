@@ -13,6 +13,8 @@ from hsisr.upscaling.survey import Survey
 from hsisr.upscaling.synthesis import Synthesis
 from hsisr.window import Window
 
+WIDE_TYPES = {4: torch.int32, 8: torch.int64}
+
 
 @dataclass
 class Renderer:
@@ -26,21 +28,35 @@ class Renderer:
     def __post_init__(self) -> None:
         device = self.synthesis.device
         self.device = torch.device("cpu") if device.type == "mps" else device  # It lacks float64.
-        self.level, self.unit = self._tensor(self.survey.level), self._tensor(self.survey.unit)
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values.astype(self.encoding.work, order="C")).to(self.device)
 
-    def fill(self, values: np.ndarray, block: Window) -> None:
-        """`values` is (fine rows, fine columns, bands), in any memory order."""
-        split = (-1, self.synthesis.scale)
-        target = torch.from_numpy(values).unflatten(1, split).unflatten(0, split).transpose(1, 2)
-        for chunk, fine in self.synthesis(self.panel, self.detail, block, self.correction):
-            target[chunk.within(block).slices] = self._stored(chunk, fine).to(target.dtype)
+    def fill(self, values: np.ndarray, block: Window, layout: str) -> None:
+        """`values` is (fine rows, fine columns, bands), stored in the given layout.
 
-    def _stored(self, chunk: Window, fine: Tensor) -> Tensor:
-        fine = fine.to(self.device).to(self.level.dtype)
-        self.encoding.limit(torch.addcmul(self.level, fine, self.unit, out=fine), torch)
+        Unless the bands are last, storing means transposing, whose cost is by the element. So the
+        fine pixels along a coarse one are made side by side, and moved as one wide element.
+        """
+        scale = self.synthesis.scale
+        target = torch.from_numpy(values).unflatten(1, (-1, scale)).unflatten(0, (-1, scale))
+        target, scaling = target.transpose(1, 2), []
+        fastest = layout[-1] if scale > 2 and values.shape[2] > 1 else "b"  # At x2, BLAS suffers.
+        for chunk, fine in self.synthesis(self.panel, self.detail, block, self.correction, fastest):
+            fine = fine.to(self.device).to(getattr(torch, self.encoding.work.name))
+            scaling = scaling or [
+                torch.empty_like(fine[0, 0]).copy_(self._tensor(vector))
+                for vector in (self.survey.level, self.survey.unit)
+            ]
+            self.encoding.limit(torch.addcmul(scaling[0], fine, scaling[1], out=fine), torch)
+            pair = [target[chunk.within(block).slices], self._held(chunk, fine).to(target.dtype)]
+            if fastest != "b":
+                wide = WIDE_TYPES[min(scale * values.itemsize, max(WIDE_TYPES))]
+                pair = [part.movedim("rc".index(fastest) + 2, -1).view(wide) for part in pair]
+            pair[0].copy_(pair[1])
+
+    def _held(self, chunk: Window, fine: Tensor) -> Tensor:
+        """With the gaps and the hot values put back."""
         panel, here = self.panel, chunk.within(self.panel.window).slices
         if panel.held is None or not (held := panel.held[here]).any():
             return fine

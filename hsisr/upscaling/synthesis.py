@@ -25,7 +25,7 @@ RELATIVE_RIDGE = 0.003
 ABSOLUTE_RIDGE = 0.003
 NOISE_RIDGE = 6.0
 """The noisier the bands, the more a regression on 25 pixels must lean on the basis."""
-CPU_VALUES = 2**20
+CPU_VALUES = 2**19
 GPU_VALUES = 2**26
 """Fine values made at a time. On a CPU they should stay in the cache until they are stored."""
 
@@ -33,6 +33,14 @@ GPU_VALUES = 2**26
 def _gathered(image: Tensor, index: Tensor) -> Tensor:
     """(pixels, 25, channels)."""
     return image.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, (-1, NEIGHBOURS))
+
+
+def _add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
+    """BLAS takes a whole batch at once only if the result is contiguous."""
+    if total.is_contiguous():
+        total.baddbmm_(left, right)
+    else:
+        total.mT.baddbmm_(right.mT, left.mT)
 
 
 def _inverse(work: Tensor) -> Tensor:
@@ -60,32 +68,51 @@ class Synthesis:
         self.prior = basis.synthesis.to(device).contiguous()
 
     def __call__(
-        self, panel: Panel, detail: Detail | None, window: Window, correction: Tensor | None = None
+        self,
+        panel: Panel,
+        detail: Detail | None,
+        window: Window,
+        correction: Tensor | None = None,
+        fastest: str = "b",
     ) -> Iterator[tuple[Window, Tensor]]:
         """The window in chunks, each (rows, columns, scale, scale, bands), normalised.
 
-        `correction` has the panel's shape, and is enlarged and added.
+        `correction` has the panel's shape, and is enlarged and added. `fastest` says which of a
+        coarse pixel's axes is contiguous in memory: its bands, its columns or its rows.
         """
         values = CPU_VALUES if self.device.type == "cpu" else GPU_VALUES
         values //= max(self.scale**2, NEIGHBOURS // 2)
-        for batch in window.runs(2 * values // NEIGHBOURS):
-            index, weights, added = self._neighbours(panel, batch), self.cubic[None, None], None
-            weights = weights.expand(batch.rows, batch.columns, -1, -1)
+        order = torch.arange(self.scale**2, device=self.device).view(self.scale, -1).T.flatten()
+        for batch in window.runs(4 * values // NEIGHBOURS):
+            index, cubic = self._neighbours(panel, batch), self.cubic
+            weights, added = cubic.expand(batch.rows, batch.columns, -1, -1), None
             if detail is not None:
                 added = detail.values[batch.within(detail.window).slices]
                 if not self.raw:
                     weights, added = self._regress(panel.components, index, added)
+            if fastest == "r":
+                cubic, weights = cubic[order], weights[:, :, order]
+                added = None if added is None else added[:, :, order]
             for chunk in batch.runs(values // self.prior.shape[1]):
                 here = chunk.within(batch).slices
-                fine = weights[here].flatten(0, 1) @ _gathered(panel.spectra, index[here])
-                if added is not None and self.raw:
-                    fine += added[here].flatten(0, 1)
-                elif added is not None:
-                    fine.flatten(0, 1).addmm_(added[here].flatten(0, 2), self.prior)
+                mix, around = weights[here].flatten(0, 1), _gathered(panel.spectra, index[here])
+                fine = mix @ around if fastest == "b" else (around.mT @ mix.mT).mT
+                if added is not None:
+                    self._add(fine, added[here].flatten(0, 1))
                 if correction is not None:
-                    cubic = self.cubic.expand(chunk.area, -1, -1)
-                    fine.baddbmm_(cubic, _gathered(correction, index[here]))
-                yield chunk, fine.view(chunk.rows, chunk.columns, self.scale, self.scale, -1)
+                    _add_product(
+                        fine, cubic.expand(chunk.area, -1, -1), _gathered(correction, index[here])
+                    )
+                fine = fine.view(chunk.rows, chunk.columns, self.scale, self.scale, -1)
+                yield chunk, fine.transpose(2, 3) if fastest == "r" else fine
+
+    def _add(self, fine: Tensor, added: Tensor) -> None:
+        if self.raw:
+            fine += added
+        elif fine.is_contiguous():
+            fine.flatten(0, 1).addmm_(added.flatten(0, 1), self.prior)
+        else:
+            _add_product(fine, added, self.prior.expand(len(fine), -1, -1))
 
     def _neighbours(self, panel: Panel, window: Window) -> Tensor:
         """(rows, columns, 25): each pixel's neighbours in the panel, mirrored at its edges."""

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import torch
+from threadpoolctl import threadpool_limits
+
+from hsisr.upscaling.device import exact
 
 MOST_WORKERS = 4
 
@@ -14,22 +17,23 @@ Result = TypeVar("Result")
 
 
 @contextmanager
-def workers() -> Iterator[Each]:
+def workers(wanted: bool) -> Iterator[Each]:
     """Gives a function that runs a task on each of some items, and raises the first failure.
 
     Whole tasks on separate cores beat torch's splitting of each small operation, and one task's
-    writing overlaps another's computing.
+    writing overlaps another's computing. For a small job, they are not worth starting.
     """
     threads = torch.get_num_threads()
-    count = min(threads, MOST_WORKERS)
+    count = min(threads, MOST_WORKERS) if wanted else 1
     pool = ThreadPoolExecutor(count, initializer=_share_threads, initargs=(threads // count,))
 
     def each(task: Callable[[Any], None], items: Iterable[Any]) -> None:
-        items, task = list(items), torch.inference_mode()(task)
+        items, task = list(items), exact()(task)
         list((pool.map if len(items) > 1 and count > 1 else map)(task, items))
 
     try:
-        yield each
+        with threadpool_limits(threads // count, "blas") if count > 1 else nullcontext():
+            yield each
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)

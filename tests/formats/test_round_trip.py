@@ -14,6 +14,7 @@ import hsisr
 from hsisr.encoding import DTYPES
 from hsisr.formats import geotiff, mat
 from hsisr.formats.reader import open_cube
+from hsisr.upscaling import engine
 from hsisr.window import Window
 from tests.support import read_gdal, scene
 
@@ -66,19 +67,19 @@ def test_metadata_passes_from_any_format_to_any_other(first, second):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_streaming_in_small_pieces_gives_the_same_file(name, monkeypatch):
-    from hsisr.upscaling import engine
-
-    values = scene(40, 37, 3, "uint16")
-    expected = hsisr.upscale(values, 4, model="bicubic")
+@pytest.mark.parametrize(("scale", "dtype"), [(2, "uint16"), (4, "uint8"), (4, "int16"), (8, "f8")])
+def test_streaming_in_small_pieces_gives_the_same_file(name, scale, dtype, monkeypatch):
+    values, how = scene(21, 37, 3, dtype, peak=200), {"blur": "box", "precision": "float32"}
+    values[3:6, 8:12] = 255
+    expected = hsisr.upscale(values, scale, nodata=255, **how)
     for module, constant, value in [
         (engine, "PANEL_BYTES", 1), (engine, "PANEL_ROWS", (16, 16)), (engine, "BLOCK_BYTES", 1),
         (geotiff, "BLOCK", 32), (mat, "LARGEST_CLASSIC", 0 if "v73" in name else 1e9),
-        (mat.Hdf5Sink, "block", 32),
+        (mat.Hdf5Sink, "block", 32), (engine, "SMALL_AREA", 0),
     ]:  # fmt: skip
         monkeypatch.setattr(module, constant, value)
-    hsisr.upscale(values, 4, name, model="bicubic")
-    assert np.abs(hsisr.read(name).data - expected.astype(int)).max() <= 1
+    hsisr.upscale(values, scale, name, nodata=255, **how)
+    assert np.abs(hsisr.read(name).data - expected.astype(float)).max() <= 1
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.mat", "v73.mat"])

@@ -10,6 +10,7 @@ import pytest
 
 import hsisr
 from hsisr.formats import mat
+from hsisr.upscaling import engine
 from hsisr.upscaling.inference import Inference
 from tests.support import names, scene, spawn
 
@@ -26,12 +27,14 @@ def test_a_failed_tile_fails_the_run(tmp_path, monkeypatch, output):
     before, predict, calls = contents(tmp_path), Inference._predict, iter(range(99))
 
     def failing(*arguments):
-        if next(calls) == 2:
-            raise RuntimeError("the third tile")
+        if next(calls) == 4:
+            raise RuntimeError("the fifth tile")
         return predict(*arguments)
 
     monkeypatch.setattr(Inference, "_predict", failing)
-    with pytest.raises(RuntimeError, match="third tile"):
+    monkeypatch.setattr(engine, "SMALL_AREA", 0)
+    monkeypatch.setattr(engine, "PANEL_ROWS", (4, 4))
+    with pytest.raises(RuntimeError, match="fifth tile"):
         hsisr.upscale(scene(), 2, output, tile=8, overwrite=True)
     assert contents(tmp_path) == before
 

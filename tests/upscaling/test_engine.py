@@ -23,6 +23,7 @@ def test_no_seams_whatever_the_tiles_panels_and_chunks(model, blur, monkeypatch)
     values[slanted_border(70, 44)] = values[40:45, 30:33, 3] = np.nan
     whole = hsisr.upscale(values, 2, model=model, blur=blur, **EXACT)
     monkeypatch.setattr(engine, "PANEL_BYTES", 1)
+    monkeypatch.setattr(engine, "SMALL_AREA", 0)
     monkeypatch.setattr(engine, "PANEL_ROWS", (23, 23))
     monkeypatch.setattr(synthesis, "CPU_VALUES", 5000)
     close(hsisr.upscale(values, 2, model=model, blur=blur, tile=17, **EXACT), whole)
