@@ -40,7 +40,8 @@ class Renderer:
         """
         scale = self.synthesis.scale
         target = torch.from_numpy(values).unflatten(1, (-1, scale)).unflatten(0, (-1, scale))
-        target, scaling = target.transpose(1, 2), []
+        target = target.transpose(1, 2)
+        scaling: list[Tensor] = []
         fastest = layout[-1] if scale > 2 and values.shape[2] > 1 else "b"  # At x2, BLAS suffers.
         for chunk, fine in self.synthesis(self.panel, self.detail, block, self.correction, fastest):
             fine = fine.to(self.device).to(getattr(torch, self.encoding.work.name))

@@ -88,15 +88,16 @@ def _spread(pixels: np.ndarray, most: int) -> np.ndarray:
 
 
 def _repeated_share(values: np.ndarray, gaps: np.ndarray, valid: int) -> float:
-    """Only lone pairs count: a longer run of one spectrum is a flat area."""
+    """Only lone pairs count: a longer run is a flat area, and a mirror line is padding."""
     if values.shape[3] < FEWEST_BANDS_FOR_REPEATS:
         return 0.0
-    pairs, empty = 0, gaps.all(3)
+    pairs, empty = 0, np.asarray(gaps.all(3))
     values = np.where(gaps, 0, values) if gaps.any() else values
     for axis in (1, 2):
         lines = values.swapaxes(1, axis)
         same = (lines[:, 1:] == lines[:, :-1]).all(3) & ~empty.swapaxes(1, axis)[:, 1:]
-        pairs += int((same[:, 1:-1] & ~same[:, :-2] & ~same[:, 2:]).sum())
+        mirrored = (lines[:, 3:] == lines[:, :-3]).all(3)
+        pairs += int((same[:, 1:-1] & ~same[:, :-2] & ~same[:, 2:] & ~mirrored).sum())
     return pairs / valid
 
 

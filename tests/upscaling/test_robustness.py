@@ -77,8 +77,10 @@ def test_the_survey_finds_each_bands_noise():
     )
 
 
-def test_repeated_pixels_lower_the_trust_and_flat_areas_do_not():
+def test_repeated_pixels_lower_the_trust_and_flat_or_mirrored_areas_do_not():
     flat, repeated = COARSE.copy(), COARSE.copy()
     flat[:16], repeated[:, 1::5] = 7, COARSE[:, :-1:5]
+    mirrored = np.pad(COARSE[:8, :8], ((12, 12), (12, 12), (0, 0)), "symmetric")
+    assert take_survey(hsisr.Cube(mirrored), 4).repeated_share == 0
     assert take_survey(hsisr.Cube(flat), 4).trust[0] > 0.95
     assert take_survey(hsisr.Cube(repeated), 4).trust[0] < 0.6
