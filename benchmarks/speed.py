@@ -107,12 +107,11 @@ def process(*command: object, peaks: list[int] | None = None) -> None:
         raise SystemExit(f"{command} failed")
 
 
-@cache
 def made(side: int, bands: int, suffix: str, compress: bool = False, gaps: bool = False) -> Path:
-    path, values = (
-        Path(f"in-{side}-{bands}-{compress}-{gaps}-{suffix[1:]}{suffix}"),
-        scene(side, bands),
-    )
+    path = Path(f"in-{side}-{bands}-{compress}-{gaps}-{suffix[1:]}{suffix}")
+    if path.exists():
+        return path
+    values = scene(side, bands)
     if gaps:
         values, (row, column) = values.copy(), np.indices((side, side))
         values[column < 0.2 * (side - row)] = values[..., 130:136] = -32768

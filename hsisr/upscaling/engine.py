@@ -1,6 +1,5 @@
 """Streams a scene through survey, network and synthesis, a panel at a time."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -24,7 +23,7 @@ from hsisr.upscaling.panel import Panel, read_panel
 from hsisr.upscaling.rendering import Renderer
 from hsisr.upscaling.survey import take_survey
 from hsisr.upscaling.synthesis import Synthesis
-from hsisr.upscaling.threads import Each, ahead, workers
+from hsisr.upscaling.threads import Each, ahead, behind, workers
 from hsisr.upscaling.uncertainty import UNCERTAINTY_REACH, uncertainty_map
 from hsisr.window import Window
 
@@ -70,21 +69,24 @@ class Enlargement:
 
     def run(self, output: Output, progress: Progress = silent) -> None:
         """While one panel is rendered and written, the next is read and predicted."""
-        lock, done = threading.Lock(), 0
+        done = 0
+
+        def write(fine: Window, values: np.ndarray) -> None:
+            nonlocal done
+            output.sink.write(fine, values)
+            done += fine.area
+            progress("Upscaling", done / output.window.scaled(self.scale).area)
 
         def render(renderer: Renderer, block: Window) -> None:
-            nonlocal done
             fine = block.within(output.window).scaled(self.scale)
             values = output.sink.buffer(fine, self.source.shape[2], output.encoding.dtype)
             renderer.fill(values, block, output.sink.layout)
-            with lock:
-                output.sink.write(fine, values)
-                done += block.area
-                progress("Upscaling", done / output.window.area)
+            store(fine, values)
 
         large = output.window.area > SMALL_AREA
         windows = list(self._panels(output))
         with (
+            behind(write) as store,
             workers(large) as each,
             closing(ahead(partial(self._prepare, output, each), windows)) as ready,
         ):

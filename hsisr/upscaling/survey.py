@@ -92,7 +92,6 @@ def _repeated_share(values: np.ndarray, gaps: np.ndarray, valid: int) -> float:
     if values.shape[3] < FEWEST_BANDS_FOR_REPEATS:
         return 0.0
     pairs, empty = 0, np.asarray(gaps.all(3))
-    values = np.where(gaps, 0, values) if gaps.any() else values
     for axis in (1, 2):
         lines = values.swapaxes(1, axis)
         same = (lines[:, 1:] == lines[:, :-1]).all(3) & ~empty.swapaxes(1, axis)[:, 1:]
@@ -108,6 +107,7 @@ def take_survey(source: Source, components: int) -> Survey:
         return Survey(np.zeros(bands), np.ones(bands), blank, 1.0, [], 0.0)
     windows, value_list, gap_list = zip(*sample, strict=True)
     values, gaps = np.stack(value_list), np.stack(gap_list)
+    measured = np.where(gaps, 0, values) if gaps.any() else values
     valid = np.flatnonzero(~gaps.all(3))
 
     few = _spread(valid, LEVEL_PIXELS)
@@ -122,7 +122,7 @@ def take_survey(source: Source, components: int) -> Survey:
     for patch, its_gaps in zip(patches, gaps, strict=True):
         mend(patch, its_gaps if its_gaps.any() else None, HIGH_PASS_REACH)
     passed: Tensor = high_pass(torch.from_numpy(patches).movedim(3, 1)).movedim(1, 3)
-    passed = passed.masked_fill(torch.from_numpy(gaps), 0).reshape(-1, bands)
+    passed = passed.masked_fill_(torch.from_numpy(gaps), 0).reshape(-1, bands)
     passed = passed[_spread(valid, BASIS_PIXELS)]
     size = robust_size(passed.abs())
     size = torch.where(size > 0, size, 1)
@@ -136,9 +136,8 @@ def take_survey(source: Source, components: int) -> Survey:
         level,
         unit * size.numpy(),
         fit_basis(passed / size, usable, components),
-        max(float(values.max(where=~gaps, initial=0)), -float(values.min(where=~gaps, initial=0)))
-        or 1.0,
+        max(float(measured.max()), -float(measured.min())) or 1.0,
         list(windows),
         float((~values.any(3) & ~gaps.any(3)).mean()),
-        _repeated_share(values, gaps, len(valid)),
+        _repeated_share(measured, gaps, len(valid)),
     )

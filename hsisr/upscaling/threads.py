@@ -1,7 +1,9 @@
-"""Keeps every core busy: tasks side by side, and reading ahead of them."""
+"""Keeps every core busy: tasks side by side, reading ahead of them, and writing behind."""
 
+import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
@@ -11,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from hsisr.upscaling.device import exact
 
 MOST_WORKERS = 4
+MOST_PENDING = 3
 
 Each = Callable[[Callable[[Any], None], Iterable[Any]], None]
 Result = TypeVar("Result")
@@ -20,8 +23,8 @@ Result = TypeVar("Result")
 def workers(wanted: bool) -> Iterator[Each]:
     """Gives a function that runs a task on each of some items, and raises the first failure.
 
-    Whole tasks on separate cores beat torch's splitting of each small operation, and one task's
-    writing overlaps another's computing. For a small job, they are not worth starting.
+    Whole tasks on separate cores beat torch's splitting of each small operation, except in a
+    job too small to repay starting them.
     """
     threads = torch.get_num_threads()
     count = min(threads, MOST_WORKERS) if wanted else 1
@@ -53,3 +56,24 @@ def ahead(task: Callable[[Any], Result], items: Sequence[Any]) -> Generator[Resu
             yield result
             result = coming.result()
     yield result
+
+
+@contextmanager
+def behind(task: Callable[..., None]) -> Iterator[Callable[..., None]]:
+    """Gives a function that queues calls of the task, for a thread that makes them in turn.
+
+    A caller waits only if the queue is full, and then meets any earlier call's failure.
+    """
+    pending: deque[Future[None]] = deque()
+    lock = threading.Lock()
+    with ThreadPoolExecutor(1) as thread:
+
+        def queue(*arguments: Any) -> None:
+            with lock:
+                pending.append(thread.submit(task, *arguments))
+                if len(pending) > MOST_PENDING:
+                    pending.popleft().result()
+
+        yield queue
+        for call in pending:
+            call.result()
