@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from itertools import groupby
 
 from hsisr.cli.terminal import print_table, say
 from hsisr.scoring.metrics import NAMES, Scores
@@ -18,11 +18,12 @@ def print_scores(rows: Mapping[str, Mapping[str, float]]) -> None:
 
 
 def print_rows(rows: Sequence[Row]) -> None:
-    cells = (
-        [Path(row.scene).stem, row.model, *(shown(*item) for item in row.numbers().items())]
-        for row in rows
-    )
-    print_table(["Scene", "Model", *HEADINGS.values()], cells, labels=2)
+    """A table for each scene: with the scene as a column, it would not fit 80 characters."""
+    for scene, group in groupby(rows, lambda row: row.scene):
+        cells = ([row.model, *(shown(*item) for item in row.numbers().items())] for row in group)
+        say(scene)
+        print_table(["", *HEADINGS.values()], cells)
+        say("")
 
 
 def print_bands(scores: Scores) -> None:
