@@ -11,8 +11,6 @@ from hsisr.resample import Blur
 from hsisr.settings import check_range, updated
 from hsisr.training.variation import CHANNELS
 
-RECIPES = ("default", "paper")
-
 
 @dataclass(frozen=True)
 class Schooling:
