@@ -17,12 +17,12 @@ FLOOR = 3.0
 def normalised(values: np.ndarray, level: np.ndarray, unit: np.ndarray) -> np.ndarray:
     """As contiguous float32. The level goes first, in a type that keeps the small differences."""
     work = np.result_type(values.dtype, np.float32)
-    centred = np.empty(values.shape, work)
+    centred, level, unit = np.empty(values.shape, work), level.astype(work), unit.astype(work)
     with np.errstate(over="ignore", invalid="ignore"):  # Gaps hold anything, and are replaced.
         for row in range(len(values)):  # Row by row, a change of layout stays in the cache.
             centred[row] = values[row].copy("K")
-            centred[row] -= level.astype(work)
-            centred[row] /= unit.astype(work)
+            centred[row] -= level
+            centred[row] /= unit
         return centred.astype(np.float32, copy=False)
 
 
