@@ -21,7 +21,7 @@ from skimage.metrics import structural_similarity
 from workloads import gdal_in_memory, make_values, write_bytes
 
 import hsisr
-from hsisr.formats import mat
+from hsisr.formats import mat_writer
 from hsisr.models.blur import HINT_SIZE
 from hsisr.models.cssfenet import CSSFENet
 from hsisr.models.settings import CSSFENetSettings
@@ -115,7 +115,7 @@ def made(side: int, bands: int, suffix: str, compress: bool = False, gaps: bool 
     if gaps:
         values, (row, column) = values.copy(), np.indices((side, side))
         values[column < 0.2 * (side - row)] = values[..., 130:136] = -32768
-    mat.LARGEST_CLASSIC = 0  # Whole scenes come as version 7.3.
+    mat_writer.LARGEST_CLASSIC = 0  # Whole scenes come as version 7.3.
     hsisr.write(path, values, compress=compress)
     return path
 

@@ -1,4 +1,4 @@
-"""MAT files: finds the cube among the variables, and writes version 5 or 7.3."""
+"""MAT files: finds the cube among the variables."""
 
 import json
 import math
@@ -13,23 +13,15 @@ import numpy as np
 from hsisr.cube import Source
 from hsisr.errors import FormatError
 from hsisr.formats.base import (
-    Blueprint,
-    MemorySink,
     ReadOptions,
-    Sink,
     Sliceable,
     StoredCube,
     ask_for_band_axis,
-    box,
     layout_with_bands_at,
 )
-from hsisr.formats.mat_variables import CLASSES, Variable, list_variables
+from hsisr.formats.mat_variables import Variable, list_variables
 from hsisr.metadata import Metadata
-from hsisr.window import Window
 
-LARGEST_CLASSIC = 256 * 2**20
-"""Version 5 is built in memory, so larger cubes are written as version 7.3."""
-CHUNK = 256
 RECORD = "hsisr_metadata"
 RECORD_VERSION = 1
 PHOTOGRAPH_BANDS = 4
@@ -165,87 +157,3 @@ def open_mat(path: Path, options: ReadOptions) -> Source:
         cube.held.enter_context(held.pop_all())
         cube.held.enter_context(held)  # It takes whatever the first read opens.
         return cube
-
-
-def _companions(metadata: Metadata) -> dict[str, Any]:
-    """Plain variables for MATLAB's users, and a JSON record of everything for the way back."""
-    record = {"format_version": RECORD_VERSION, **metadata.to_record()}
-    numbers = {
-        "wavelengths": metadata.wavelengths,
-        "fwhm": metadata.fwhm,
-        "nodata": metadata.nodata,
-    }
-    variables = {name: np.array(v, float, ndmin=2) for name, v in numbers.items() if v is not None}
-    return {**variables, RECORD: json.dumps(record)}
-
-
-def _cube_name(metadata: Metadata) -> str:
-    name = metadata.variable or ""
-    legal = re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII)
-    return name if legal and name not in _companions(metadata) else "cube"
-
-
-def create_mat(path: Path, blueprint: Blueprint) -> Sink:
-    sink = (ClassicSink if blueprint.size <= LARGEST_CLASSIC else Hdf5Sink)(path, blueprint)
-    if blueprint.metadata.georeference:
-        sink.notes = [
-            f"MAT has no georeferencing that a GIS reads; it is kept in the variable {RECORD}."
-        ]
-    return sink
-
-
-class ClassicSink(MemorySink):
-    layout = "bcr"
-
-    def __init__(self, path: Path, blueprint: Blueprint) -> None:
-        self.path, self.blueprint = path, blueprint
-        self.data = np.empty(blueprint.shape, blueprint.dtype, order="F")
-
-    def finish(self) -> None:
-        from scipy.io import savemat
-
-        metadata = self.blueprint.metadata
-        variables = {_cube_name(metadata): self.data, **_companions(metadata)}
-        with self.path.open("wb") as file:
-            savemat(file, variables, do_compression=self.blueprint.compress)
-
-
-class Hdf5Sink(Sink):
-    layout = "bcr"
-    block = CHUNK
-
-    def __init__(self, path: Path, blueprint: Blueprint) -> None:
-        import h5py
-
-        # Whole chunks are written, so a chunk cache would only delay the news of a full disk.
-        self.path, self.file = path, h5py.File(path, "w", userblock_size=512, rdcc_nbytes=0)
-        for name, value in _companions(blueprint.metadata).items():
-            text = isinstance(value, str)
-            data = np.frombuffer(value.encode("utf-16-le"), "<u2")[None] if text else value
-            dataset = self.file.create_dataset(name, data=data.T)
-            dataset.attrs["MATLAB_class"] = np.bytes_("char" if text else "double")
-            if text:
-                dataset.attrs["MATLAB_int_decode"] = np.int32(2)
-        rows, columns, bands = blueprint.shape
-        self.dataset = self.file.create_dataset(
-            _cube_name(blueprint.metadata),
-            (bands, columns, rows),
-            blueprint.dtype,
-            chunks=(1, min(columns, CHUNK), min(rows, CHUNK)),
-            compression=1 if blueprint.compress else None,
-        )
-        classes = {dtype: name for name, dtype in CLASSES.items()}
-        self.dataset.attrs["MATLAB_class"] = np.bytes_(classes[blueprint.dtype.name])
-
-    def write(self, window: Window, values: np.ndarray) -> None:
-        self.dataset[box(self.layout, window)] = self.stored(values)
-
-    def finish(self) -> None:
-        self.close()
-        # MATLAB knows the version by this text, then 0x0200 and the byte-order mark.
-        header = b"MATLAB 7.3 MAT-file, Created by: hsisr, HDF5 schema 1.00 .".ljust(116)
-        with self.path.open("r+b") as file:
-            file.write(header + bytes(8) + b"\x00\x02IM")
-
-    def close(self) -> None:
-        self.file.close()

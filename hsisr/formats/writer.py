@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from hsisr.errors import HsisrError, UsageError
-from hsisr.formats import envi, mat
+from hsisr.formats import envi
 from hsisr.formats.base import Blueprint, Sink
+from hsisr.formats.mat_writer import create_mat
 from hsisr.formats.reader import TIFF_SUFFIXES, header_of
 
 ENVI_SUFFIXES = (".hdr", *envi.DATA_SUFFIXES)
@@ -97,7 +98,7 @@ def storable(path: Path, dtype: np.dtype) -> np.dtype:
 def _sink(files: list[Path], partial: list[Path], blueprint: Blueprint) -> Sink:
     suffix = files[0].suffix.lower()
     if suffix == ".mat":
-        return mat.create_mat(partial[0], blueprint)
+        return create_mat(partial[0], blueprint)
     if suffix in TIFF_SUFFIXES:
         from hsisr.formats.geotiff import GeoTiffSink
 

@@ -7,7 +7,7 @@ import tifffile
 from rasterio.transform import Affine
 
 import hsisr
-from hsisr.formats import mat
+from hsisr.formats import mat_writer
 from tests.support import scene, write_envi, write_geotiff
 
 VALUES = scene(10, 8, 5, "int16")
@@ -26,7 +26,7 @@ def files(tmp_path, monkeypatch):
     write_geotiff("geo.tif", VALUES, crs="EPSG:32611", transform=Affine.scale(30, -30))
     tifffile.imwrite("stack.tif", VALUES.transpose(2, 0, 1), metadata=None)
     hsisr.write("v5.mat", VALUES, compress=True)
-    monkeypatch.setattr(mat, "LARGEST_CLASSIC", 0)
+    monkeypatch.setattr(mat_writer, "LARGEST_CLASSIC", 0)
     hsisr.write("v73.mat", VALUES)
     return ["a.hdr", "a.img", "geo.tif", "stack.tif", "v5.mat", "v73.mat"]
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pytest
@@ -5,7 +7,10 @@ from scipy.io import loadmat, savemat
 from scipy.io.matlab import matfile_version
 
 import hsisr
-from hsisr.formats import mat, mat_variables
+from hsisr.formats import mat_variables, mat_writer
+from hsisr.formats.base import Blueprint
+from hsisr.metadata import Metadata
+from hsisr.window import Window
 from tests.support import scene
 
 VALUES = scene(9, 7, 6, "uint16")
@@ -86,8 +91,23 @@ def test_the_result_keeps_the_variables_name_and_the_wavelengths():
 
 
 def test_a_large_result_is_version_7_3_from_the_start(monkeypatch):
-    monkeypatch.setattr(mat, "LARGEST_CLASSIC", VALUES.nbytes)
+    monkeypatch.setattr(mat_writer, "LARGEST_CLASSIC", VALUES.nbytes)
     hsisr.upscale(VALUES, 2, "b.mat")
     assert matfile_version("b.mat") == (2, 0)
     with h5py.File("b.mat") as file:
         assert (file["cube"].shape, file["cube"].attrs["MATLAB_class"]) == ((6, 14, 18), b"uint16")
+
+
+@pytest.mark.parametrize("compress", [False, True])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float64"])
+@pytest.mark.parametrize("piece", [(4, 4), (8, 12), (3, 5), (4, 6)])
+def test_version_73_takes_windows_on_and_off_its_chunks(monkeypatch, compress, dtype, piece):
+    monkeypatch.setattr(mat_writer, "CHUNK", 4)
+    values = np.random.default_rng(0).uniform(0, 250, (10, 13, 3)).astype(dtype)
+    blueprint = Blueprint(values.shape, values.dtype, Metadata(), compress)
+    sink = mat_writer.Hdf5Sink(Path("a.mat"), blueprint)
+    for window in Window(0, 0, 10, 13).tiles(*piece):
+        sink.write(window, values[window.slices])
+    sink.finish()
+    with h5py.File("a.mat") as file:
+        np.testing.assert_array_equal(file["cube"][()].T, values)

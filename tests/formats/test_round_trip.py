@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import hsisr
 from hsisr.encoding import DTYPES
-from hsisr.formats import geotiff, mat
+from hsisr.formats import geotiff, mat_writer
 from hsisr.formats.reader import open_cube
 from hsisr.upscaling import engine
 from hsisr.window import Window
@@ -36,7 +36,7 @@ FULL = hsisr.Metadata(
 def saved(path, cube, **options):
     with pytest.MonkeyPatch.context() as patch:
         if Path(path).stem == "v73":
-            patch.setattr(mat, "LARGEST_CLASSIC", 0)
+            patch.setattr(mat_writer, "LARGEST_CLASSIC", 0)
         hsisr.write(path, cube, **options)
     return Path(path)
 
@@ -74,8 +74,9 @@ def test_streaming_in_small_pieces_gives_the_same_file(name, scale, dtype, monke
     expected = hsisr.upscale(values, scale, nodata=255, **how)
     for module, constant, value in [
         (engine, "PANEL_BYTES", 1), (engine, "PANEL_ROWS", (16, 16)), (engine, "BLOCK_BYTES", 1),
-        (geotiff, "BLOCK", 32), (mat, "LARGEST_CLASSIC", 0 if "v73" in name else 1e9),
-        (mat.Hdf5Sink, "block", 32), (engine, "SMALL_AREA", 0),
+        (geotiff, "BLOCK", 32), (mat_writer, "LARGEST_CLASSIC", 0 if "v73" in name else 1e9),
+        (mat_writer, "CHUNK", 32), (mat_writer.Hdf5Sink, "block", 32),
+        (engine, "SMALL_AREA", 0),
     ]:  # fmt: skip
         monkeypatch.setattr(module, constant, value)
     hsisr.upscale(values, scale, name, nodata=255, **how)

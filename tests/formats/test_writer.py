@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import hsisr
-from hsisr.formats import mat
+from hsisr.formats import mat_writer
 from hsisr.upscaling import engine
 from hsisr.upscaling.inference import Inference
 from tests.support import names, scene, spawn
@@ -43,7 +43,7 @@ def test_a_failed_tile_fails_the_run(tmp_path, monkeypatch, output):
 @pytest.mark.parametrize("output", [*OUTPUTS, "v73.mat"])
 def test_a_disk_that_fills_up_is_a_clear_error(tmp_path, monkeypatch, output, share):
     if output == "v73.mat":
-        monkeypatch.setattr(mat, "LARGEST_CLASSIC", 0)
+        monkeypatch.setattr(mat_writer, "LARGEST_CLASSIC", 0)
     hsisr.upscale(scene(64, 64), 4, output, model="bicubic")
     before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(
