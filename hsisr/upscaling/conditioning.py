@@ -1,6 +1,7 @@
 """Makes stored values fit to compute with: one unit, and no gaps or hot pixels."""
 
 import numpy as np
+import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from hsisr.gaps import fill_gaps, union
@@ -28,7 +29,8 @@ def normalised(values: np.ndarray, level: np.ndarray, unit: np.ndarray) -> np.nd
 
 def _find_hot(values: np.ndarray) -> np.ndarray | None:
     """The values that stand higher above their neighbours than any optics would allow."""
-    height = np.maximum(values.max(2), -values.min(2))
+    spectra = torch.from_numpy(values)  # Along a short axis, torch is several times as fast.
+    height = torch.maximum(spectra.amax(2), -spectra.amin(2)).numpy()
     candidates = np.nonzero(height > HOT_FACTOR * FLOOR)
     side = 2 * HOT_REACH + 1
     around = sliding_window_view(np.pad(height, HOT_REACH), (side, side))[candidates]

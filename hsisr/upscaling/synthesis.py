@@ -31,8 +31,9 @@ GPU_VALUES = 2**26
 
 
 def _gathered(image: Tensor, index: Tensor) -> Tensor:
-    """(pixels, 25, channels)."""
-    return image.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, (-1, NEIGHBOURS))
+    """(pixels, 25, channels). Along a row, the pixels' neighbourhoods overlap in memory."""
+    columns = image.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, (len(index), -1))
+    return columns.unfold(1, NEIGHBOURS, len(OFFSETS)).mT.flatten(0, 1)
 
 
 def _add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
@@ -60,7 +61,8 @@ class Synthesis:
         taps = enlargement_taps(scale)
         near = np.exp(-0.5 * (OFFSETS / NEIGHBOUR_SIGMA) ** 2)
         self.scale, self.raw, self.device = scale, raw, device
-        self.cubic = torch.tensor(np.kron(taps, taps), dtype=torch.float, device=device)
+        cubic = np.einsum("ir,jc->ijcr", taps, taps).reshape(scale**2, NEIGHBOURS)
+        self.cubic = torch.tensor(cubic, dtype=torch.float, device=device)
         self.nearness = torch.tensor(
             np.kron(near, near) / near.sum() ** 2, dtype=torch.float, device=device
         )
@@ -94,14 +96,15 @@ class Synthesis:
                 cubic, weights = cubic[order], weights[:, :, order]
                 added = None if added is None else added[:, :, order]
             for chunk in batch.runs(values // self.prior.shape[1]):
-                here = chunk.within(batch).slices
-                mix, around = weights[here].flatten(0, 1), _gathered(panel.spectra, index[here])
+                here = down, across = chunk.within(batch).slices
+                near = index[down, across.start : across.stop + 2 * CUBIC_REACH]
+                mix, around = weights[here].flatten(0, 1), _gathered(panel.spectra, near)
                 fine = mix @ around if fastest == "b" else (around.mT @ mix.mT).mT
                 if added is not None:
                     self._add(fine, added[here].flatten(0, 1))
                 if correction is not None:
                     _add_product(
-                        fine, cubic.expand(chunk.area, -1, -1), _gathered(correction, index[here])
+                        fine, cubic.expand(chunk.area, -1, -1), _gathered(correction, near)
                     )
                 fine = fine.view(chunk.rows, chunk.columns, self.scale, self.scale, -1)
                 yield chunk, fine.transpose(2, 3) if fastest == "r" else fine
@@ -115,13 +118,11 @@ class Synthesis:
             _add_product(fine, added, self.prior.expand(len(fine), -1, -1))
 
     def _neighbours(self, panel: Panel, window: Window) -> Tensor:
-        """(rows, columns, 25): each pixel's neighbours in the panel, mirrored at its edges."""
+        """(rows, columns + 4, 5): the short columns around each row, mirrored at the edges."""
         local, outer = window.within(panel.window), panel.window
-        rows = mirror(local.row + np.arange(local.rows)[:, None] + OFFSETS, outer.rows)
-        columns = mirror(local.column + np.arange(local.columns)[:, None] + OFFSETS, outer.columns)
-        index = (rows * outer.columns).repeat(len(OFFSETS), 1)[:, None] + np.tile(
-            columns, len(OFFSETS)
-        )
+        rows = mirror(local.row + np.arange(local.rows)[:, None, None] + OFFSETS, outer.rows)
+        columns = np.arange(-CUBIC_REACH, local.columns + CUBIC_REACH)[:, None] + local.column
+        index = rows * outer.columns + mirror(columns, outer.columns)
         return torch.from_numpy(index).to(self.device)
 
     def _regress(self, components: Tensor, index: Tensor, added: Tensor) -> tuple[Tensor, Tensor]:
@@ -141,4 +142,4 @@ class Synthesis:
         solved = added.flatten(0, 1) @ _inverse(covariance).permute(2, 0, 1).contiguous()
         weights = (solved @ weighted.permute(2, 1, 0).contiguous()).add_(self.cubic)
         rest = solved.mul_(ridge[:, None, None])
-        return weights.unflatten(0, index.shape[:2]), rest.view_as(added)
+        return weights.unflatten(0, added.shape[:2]), rest.view_as(added)
