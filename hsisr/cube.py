@@ -17,8 +17,14 @@ from hsisr.window import Window
 MAX_SIDE = 1_000_000
 MAX_BANDS = 4096
 MAX_VALUES = 10**12
+PHOTOGRAPH_BANDS = 4
+"""With no more than these, an image may be a colour picture."""
 
 Shape = tuple[int, int, int]
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    return " x ".join(map(str, shape))
 
 
 def check_cube(name: str, shape: Sequence[int], dtype: np.dtype) -> None:

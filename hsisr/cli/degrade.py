@@ -27,6 +27,7 @@ def degrade(
 ) -> None:
     """Make a coarser cube, as a sensor with a given blur and noise would see it."""
     from hsisr import batch, conversion, degradation
+    from hsisr.cube import shape_text
     from hsisr.encoding import parse_dtype
     from hsisr.formats.base import ReadOptions
     from hsisr.formats.reader import open_cube
@@ -45,4 +46,4 @@ def degrade(
         notes.append(f"The bottom and right were cropped to a size that {scale} divides.")
     for note in notes:
         warn(f"Note: {note}")
-    say(f"{item.output}: {' x '.join(map(str, coarse.shape))} {destination.dtype_for(coarse)}")
+    say(f"{item.output}: {shape_text(coarse.shape)} {destination.dtype_for(coarse)}")

@@ -23,6 +23,7 @@ def demo(
 ) -> None:
     """Make up a scene, blur it, sharpen it again, and save a picture."""
     from hsisr.cli.tables import print_scores
+    from hsisr.cube import shape_text
     from hsisr.degradation import Degradation, degrade
     from hsisr.formats.writer import check_free
     from hsisr.resample import Blur
@@ -41,7 +42,7 @@ def demo(
         hsisr.write(files[1], coarse, dtype="int16", overwrite=overwrite)
     hsisr.write(truth, scene, overwrite=overwrite)
     assert done.scores and done.bicubic
-    size = " x ".join(map(str, scene.shape))
+    size = shape_text(scene.shape)
     say(f"A made-up {size} scene, reduced x{scale} with a sensor's blur, and restored:")
     print_scores({"bicubic": done.bicubic.seven(), model: done.scores.seven()})
     say(f"The picture is {files[3]}; the three cubes are beside it.")

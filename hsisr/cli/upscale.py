@@ -159,6 +159,7 @@ def _parse_bands(text: str, count: int) -> list[int]:
 
 def _announce(done: "Delivered", as_json: bool) -> dict[str, Any]:
     from hsisr.cli.tables import print_scores
+    from hsisr.cube import shape_text
 
     for note in done.notes:
         warn(f"Note: {note}")
@@ -166,7 +167,7 @@ def _announce(done: "Delivered", as_json: bool) -> dict[str, Any]:
     if done.scores and done.bicubic:
         scores = {"bicubic": done.bicubic.seven(), "result": done.scores.seven()}
     if not as_json:
-        say(f"{done.path}: {' x '.join(map(str, done.shape))} {done.dtype}, {done.seconds:.1f} s")
+        say(f"{done.path}: {shape_text(done.shape)} {done.dtype}, {done.seconds:.1f} s")
         if match := done.match:
             say(
                 f"Reduced again ({match.blur}), a sample matches the input to "

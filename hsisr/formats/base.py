@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from hsisr.cube import Shape, Source, check_cube
+from hsisr.cube import Shape, Source, check_cube, shape_text
 from hsisr.errors import FormatError, HsisrError
 from hsisr.metadata import Metadata
 from hsisr.window import Window
@@ -46,9 +46,8 @@ def layout_with_bands_at(axis: int) -> str:
 
 def ask_for_band_axis(name: str, shape: Sequence[int]) -> FormatError:
     choices = ", ".join(f"{axis} ({size} bands)" for axis, size in enumerate(shape))
-    size = " x ".join(map(str, shape))
     return FormatError(
-        f"{name} is {size} and does not say which axis holds the bands; "
+        f"{name} is {shape_text(shape)} and does not say which axis holds the bands; "
         f"give --band-axis as one of {choices}."
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hsisr.cube import Cube, Source
+from hsisr.cube import PHOTOGRAPH_BANDS, Cube, Source
 from hsisr.errors import FormatError
 from hsisr.formats.base import Box, ReadOptions, StoredCube, layout_with_bands_at
 from hsisr.formats.mat import array_band_axis
@@ -76,7 +76,9 @@ def band_files(folder: Path, opener: Opener) -> list[Path]:
                 if image.shape[2] == 1:
                     bands.append(path)
                     sizes.add(image.shape)
-                elif image.shape[2] > 4 or (previews := previews + 1) > MOST_PREVIEWS:
+                elif (
+                    image.shape[2] > PHOTOGRAPH_BANDS or (previews := previews + 1) > MOST_PREVIEWS
+                ):
                     return []
     return bands if len(bands) > max(previews, 1) and len(sizes) == 1 else []
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hsisr.cube import Source
+from hsisr.cube import PHOTOGRAPH_BANDS, Source, shape_text
 from hsisr.errors import FormatError
 from hsisr.formats.base import (
     ReadOptions,
@@ -24,7 +24,6 @@ from hsisr.metadata import Metadata
 
 RECORD = "hsisr_metadata"
 RECORD_VERSION = 1
-PHOTOGRAPH_BANDS = 4
 WAVELENGTH_NAME = re.compile(
     r"wave_?lengths?(_?[nu]m)?|w(l|v|vl|av|ave)s?|lambdas?|bands?|band_?cent(er|re)s?",
     re.IGNORECASE,
@@ -55,7 +54,7 @@ def _choose(path: Path, variables: Variables, wanted: str | None, pixels: int | 
     matrices = [name for name, shape in arrays.items() if len(shape) == 2 and min(shape) > 1]
 
     def listed(names: list[str]) -> str:
-        return ", ".join(f"'{n}' ({' x '.join(map(str, variables[n].shape))})" for n in names[:20])
+        return ", ".join(f"'{n}' ({shape_text(variables[n].shape)})" for n in names[:20])
 
     if wanted is not None:
         if wanted in arrays and len(arrays[wanted]) > 1:

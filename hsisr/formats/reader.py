@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hsisr.cube import Part, Source
+from hsisr.cube import Part, Source, shape_text
 from hsisr.errors import FormatError
 from hsisr.formats import envi, images, mat
 from hsisr.formats.base import ReadOptions, reading
@@ -104,7 +104,7 @@ class Masked(Part):
         if mask.shape != (*whole.shape[:2], 1):
             self.close()
             raise FormatError(
-                f"The mask {mask.name} is {' x '.join(map(str, mask.shape))}; it must be one band "
+                f"The mask {mask.name} is {shape_text(mask.shape)}; it must be one band "
                 f"of {whole.shape[0]} x {whole.shape[1]} pixels, like {whole.name}."
             )
 

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hsisr.cube import Source
+from hsisr.cube import Source, shape_text
 from hsisr.errors import HsisrError, UsageError
 from hsisr.gaps import read_with_gaps, scan, strips, union
 from hsisr.progress import Progress, silent
+from hsisr.resample import SCALES
 from hsisr.scoring.sums import SSIM_REACH, Sums, tile_sums
 from hsisr.window import Window
 
@@ -147,7 +148,7 @@ def _accumulate(
 
 def check_same_shape(result: Sequence[int], name: str, reference: Source) -> None:
     if tuple(result) != reference.shape:
-        first, second = (" x ".join(map(str, shape)) for shape in (result, reference.shape))
+        first, second = shape_text(result), shape_text(reference.shape)
         raise HsisrError(
             f"{name} is {first} but {reference.name} is {second}; compare cubes of the same shape."
         )
@@ -157,9 +158,9 @@ def _scale(result: Source, scoring: Scoring) -> tuple[int, str]:
     recorded = result.metadata.provenance.get("scale", "")
     if scoring.scale is not None:
         return scoring.scale, "option"
-    return (
-        (int(recorded), "provenance") if recorded in ("2", "4", "8") else (DEFAULT_SCALE, "default")
-    )
+    if recorded in map(str, SCALES):
+        return int(recorded), "provenance"
+    return DEFAULT_SCALE, "default"
 
 
 def score(

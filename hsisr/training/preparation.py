@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hsisr.cube import Part, Source
+from hsisr.cube import PHOTOGRAPH_BANDS, Part, Source
 from hsisr.errors import HsisrError
 from hsisr.gaps import fill_gaps, read_with_gaps
 from hsisr.progress import Progress
@@ -18,7 +18,6 @@ CHIP_SIDE = 512
 FEWEST_VALID = 0.1
 FILL_RINGS = 16
 """Far enough that the blur of a valid coarse pixel meets no false edge."""
-PHOTOGRAPH_BANDS = 4
 
 
 def _add_chip(store: ChipStore, chip: Source, group: int, components: bool) -> None:
