@@ -50,11 +50,12 @@ class Case:
     compress: bool = False
     blur: str = "auto"
     gaps: bool = False
+    rounds: int = 1
 
 
 CASES = [
-    Case("600² × 224, ×4, ENVI BSQ"),
-    Case("1,200²", side=1200),
+    Case("600² × 224, ×4, ENVI BSQ", rounds=5),
+    Case("1,200²", side=1200, rounds=3),
     Case("1,200², ENVI BIL, with a slanted border and dead bands", 1200, suffix=".bil", gaps=True),
     Case("1,200², ENVI BIP", side=1200, suffix=".bip"),
     Case("1,200², GeoTIFF", side=1200, suffix=".tif"),
@@ -83,15 +84,19 @@ def clear() -> None:
         file.unlink()
 
 
-def timed(work: Callable[[], object], repeats: int = 1) -> float:
-    """The median, in seconds."""
-    times = []
-    for _ in range(repeats):
+def in_turn(works: list[Callable[[], object]], rounds: int) -> list[float]:
+    """Each one's median, in seconds. Taking turns, they meet the machine in the same state."""
+    times = np.empty((rounds, len(works)))
+    for turn in np.ndindex(times.shape):
         clear()
         start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
+        works[turn[1]]()
+        times[turn] = time.perf_counter() - start
+    return np.median(times, 0).tolist()
+
+
+def timed(work: Callable[[], object], rounds: int = 1) -> float:
+    return in_turn([work], rounds)[0]
 
 
 def process(*command: object, peaks: list[int] | None = None) -> None:
@@ -131,39 +136,27 @@ def files(word: str = "") -> Rows:
         "Peak, MiB",
     ]
     for case in (case for case in CASES if word in case.name):
-        source, output = (
-            made(case.side, case.bands, case.suffix, case.compress, case.gaps),
-            f"out{case.suffix}",
-        )
-        size, peaks = 2 * case.bands * (case.side * case.scale) ** 2, []
-        repeats = 3 if case is CASES[0] or size < 5e8 else 1
+        source = made(case.side, case.bands, case.suffix, case.compress, case.gaps)
+        output, peaks = f"out{case.suffix}", []
+        size = 2 * case.bands * (case.side * case.scale) ** 2
         options = ["-s", case.scale, "-o", output, "--model", case.model, "--blur", case.blur]
         options += ["--compress"] * case.compress
-        ours = timed(partial(process, *HSISR, "upscale", source, *options, peaks=peaks), repeats)
-        how = {"model": case.model, "blur": case.blur, "compress": case.compress}
-        call = partial(hsisr.upscale, source, case.scale, output, **how)
-        api = timed(call) if size < 3e9 and not case.compress else np.nan  # The long ones, once.
         # GDAL is given the layout that suits it best, and GeoTIFF where it lacks the format.
         suffix = ".tif" if case.suffix in (".tif", ".mat") else ".bsq"
-        theirs = gdal(case.side, case.bands, case.scale, suffix, case.compress)
-        limit = writing(size)
-        times = [
-            f"{seconds:.2f}".replace("nan", "")
-            for seconds in (ours, api, theirs, limit, ours / theirs)
-        ]
-        yield [case.name, *times, f"{max(peaks) / 1024:.0f}"]
-
-
-@cache
-def gdal(side: int, bands: int, scale: int, suffix: str, compress: bool) -> float:
-    arguments = [
-        made(side, bands, suffix, compress),
-        f"out{suffix}",
-        scale,
-        *["compress"] * compress,
-    ]
-    repeats = 3 if (side, bands, scale, suffix) == (600, 224, 4, ".bsq") or side < 300 else 1
-    return timed(partial(process, *GDAL, *arguments), repeats)
+        baseline = [made(case.side, case.bands, suffix, case.compress), f"out{suffix}", case.scale]
+        ours, theirs = in_turn(
+            [
+                partial(process, *HSISR, "upscale", source, *options, peaks=peaks),
+                partial(process, *GDAL, *baseline, *["compress"] * case.compress),
+            ],
+            3 if size < 5e8 else case.rounds,
+        )
+        how = {"model": case.model, "blur": case.blur, "compress": case.compress}
+        call = partial(hsisr.upscale, source, case.scale, output, **how)
+        api = timed(call) if size < 6e9 else np.nan
+        times = (ours, api, theirs, writing(size), ours / theirs)
+        cells = [f"{seconds:.2f}".replace("nan", "") for seconds in times]
+        yield [case.name, *cells, f"{max(peaks) / 1024:.0f}"]
 
 
 @cache
