@@ -124,7 +124,7 @@ class PatchSampler:
         if chip.photograph:
             values = invent_bands(values, rng)
             if self.training.softened and rng.random() < self.training.softened:
-                values = soften(values, rng)
+                values = soften(values, self.scale, rng)
         if self.training.components:
             values = functional.pad(values, (0, 0, 0, 0, 0, CHANNELS - len(values)))
         return torch.cat([values, patch[-1:]])

@@ -11,7 +11,7 @@ CHANNELS = 8
 """Patches are brought to this many channels, so that any sources can share a batch."""
 
 SOFTNESS = (0.4, 1.1)
-"""The range of standard deviations, in fine pixels."""
+"""The range of standard deviations, in fine pixels; at x8 it is doubled, to matter as at x4."""
 
 BLUR_SHARES = {"bicubic": 0.38, "gaussian": 0.3, "box": 0.19, "none": 0.13}
 
@@ -62,14 +62,12 @@ def shrink(patch: Tensor, side: int) -> Tensor:
     return functional.interpolate(patch[None], (side, side), mode="bicubic", antialias=True)[0]
 
 
-def soften(patch: Tensor, rng: np.random.Generator) -> Tensor:
+def soften(patch: Tensor, scale: int, rng: np.random.Generator) -> Tensor:
     """Blur (bands, H, W) as an imaging spectrometer's optics blur its own finest pixels.
 
     Trained on crisp truths alone, a network takes every soft scene for a blurred crisp one.
     """
-    sigma = rng.uniform(*SOFTNESS)
-    taps = torch.exp(-0.5 * (torch.arange(-3, 4) / sigma) ** 2).to(patch)
-    kernel = (taps[:, None] * taps / taps.sum() ** 2).expand(len(patch), 1, -1, -1)
-    return functional.conv2d(
-        functional.pad(patch, (3,) * 4, "replicate"), kernel, groups=len(patch)
-    )
+    sigma, places = rng.uniform(*SOFTNESS) * max(scale / 4, 1), torch.arange(patch.shape[-1])
+    weights = torch.exp(-0.5 * ((places[:, None] - places) / sigma) ** 2).to(patch)
+    weights = functional.normalize(functional.threshold(weights, 1e-6, 0), 1)
+    return weights @ patch @ weights.T
