@@ -73,13 +73,12 @@ def band_files(folder: Path, opener: Opener) -> list[Path]:
     for path in visible(folder):
         if path.suffix.lower() in BAND_SUFFIXES:
             with opener(path) as image:
-                if image.shape[2] == 1:
-                    bands.append(path)
-                    sizes.add(image.shape)
-                elif (
-                    image.shape[2] > PHOTOGRAPH_BANDS or (previews := previews + 1) > MOST_PREVIEWS
-                ):
-                    return []
+                shape = image.shape
+            if shape[2] == 1:
+                bands.append(path)
+                sizes.add(shape)
+            elif shape[2] > PHOTOGRAPH_BANDS or (previews := previews + 1) > MOST_PREVIEWS:
+                return []
     return bands if len(bands) > max(previews, 1) and len(sizes) == 1 else []
 
 
