@@ -14,6 +14,10 @@ def convolve(
     of a network's time. These are the operators that torch.compile would choose.
     """
     padding = [side // 2 for side in kernel.shape[2:]]
+    if x.ndim == 5 and padding[0] and x.shape[2] <= 1 + torch.is_grad_enabled():
+        # In bfloat16, oneDNN's own padding of the depth gives wrong values for one slice, and a
+        # wrong gradient of the kernel for two.
+        x, padding = functional.pad(x, (0, 0, 0, 0, 1, 1)), [0, *padding[1:]]
     if x.is_cpu and not torch.is_grad_enabled() and torch.backends.mkldnn.is_available():
         ones = [1] * len(padding)
         arguments = (x, kernel, bias, padding, ones, ones, 1)

@@ -28,14 +28,19 @@ FEC_KERNELS: dict[str, list[Kernel]] = {
 }
 """The parallel kernels of Figure 2."""
 
-GATE_WINDOW = 16
+GATE_WINDOW = 8
 """A light network pools its gates over this corner of a patch: SSFFM costs as much as FDEM."""
+
+
+class VolumeConvolution(nn.Conv3d):
+    def forward(self, x: Tensor) -> Tensor:
+        return convolve(x, self.weight, self.bias)
 
 
 def conv(inputs: int, outputs: int, kernel: Kernel, bias: bool) -> nn.Conv3d:
     depth, height, width = kernel
     padding = (depth // 2, height // 2, width // 2)
-    return nn.Conv3d(inputs, outputs, kernel, padding=padding, bias=bias)
+    return VolumeConvolution(inputs, outputs, kernel, padding=padding, bias=bias)
 
 
 class FEC(nn.Module):
@@ -152,14 +157,10 @@ class DenseFusion(nn.Module):
 
 
 class SubPixel(nn.Module):
-    """Moves channels into the two spatial axes of a volume."""
-
-    def __init__(self, factor: int) -> None:
-        super().__init__()
-        self.factor = factor
+    """Moves channels into the two spatial axes of a volume, which doubles them."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.pixel_shuffle(x.transpose(1, 2), self.factor).transpose(1, 2)
+        return functional.pixel_shuffle(x.transpose(1, 2), 2).transpose(1, 2)
 
 
 class CSSFENet(Network):
@@ -177,17 +178,17 @@ class CSSFENet(Network):
         if settings.light:
             self.judge = BlurJudge(channels)
             self.modulation = BlurModulation(settings.modules + 2, width)
-            self.head = conv(1, width, VOLUME, False)
-            self.tail = conv(width, scale**2, SPATIAL, False)
-            self.upsample, self.shuffle = nn.Sequential(), SubPixel(scale)
+            packed = settings.slices * width
+            self.head = nn.Conv2d(channels, packed, 3, padding=1, bias=False)
+            self.tail = nn.Conv2d(packed, channels * scale**2, 3, padding=1, bias=False)
         else:
             self.head = nn.Sequential(
                 FEC(1, width, settings.fec), nn.ReLU(), FEC(width, width, settings.fec)
             )
             self.upsample = nn.Sequential(conv(width, width, VOLUME, True))
             for _ in range(int(math.log2(scale))):
-                self.upsample.extend([conv(width, 4 * width, VOLUME, True), SubPixel(2)])
-            self.tail, self.shuffle = conv(width, 1, VOLUME, True), SubPixel(1)
+                self.upsample.extend([conv(width, 4 * width, VOLUME, True), SubPixel()])
+            self.tail = conv(width, 1, VOLUME, True)
         for parameter in self.tail.parameters():
             nn.init.zeros_(parameter)
 
@@ -203,16 +204,25 @@ class CSSFENet(Network):
                 module.freeze()
 
     def footprint(self, bands: int) -> int:
-        tail = 0 if self.settings.light else 2 * self.scale**2
-        return self.settings.width * bands * max(self.settings.modules + 3, tail)
+        settings = self.settings
+        if settings.light:
+            return settings.width * settings.slices * (settings.modules + 3)
+        return settings.width * bands * max(settings.modules + 3, 2 * self.scale**2)
+
+    def _shallow(self, images: Tensor) -> Tensor:
+        if self.settings.light:
+            packed = self.head(images.contiguous(memory_format=torch.channels_last))
+            volume = packed.unflatten(1, (self.settings.slices, -1)).transpose(1, 2)
+        else:
+            # Of one channel, either layout is the same memory; these strides ask for channels last.
+            volume = self.head(images.contiguous().unsqueeze(-1).movedim(-1, 1))
+        return volume.contiguous(memory_format=self.memory_format)
 
     def _trunk(
         self, images: Tensor, hint: Tensor, gate: Callable[[int, CSSFEM, Tensor], Tensor]
     ) -> Tensor:
         """Equations 1 and 2."""
-        # Of one channel, either layout is the same memory; these strides ask for channels last.
-        volume = images.contiguous().unsqueeze(-1).movedim(-1, 1)
-        shallow = self.head(volume).contiguous(memory_format=self.memory_format)
+        shallow = self._shallow(images)
         x = self.modulated(shallow, hint, -1)
         earlier: list[Tensor] = []
         for index, block in enumerate(self.blocks):
@@ -242,4 +252,7 @@ class CSSFENet(Network):
 
     def reconstruct(self, features: Tensor) -> Tensor:
         """Equation 3, without its bicubic term."""
-        return self.shuffle(self.tail(self.upsample(features))).squeeze(1)
+        if not self.settings.light:
+            return self.tail(self.upsample(features)).squeeze(1)
+        packed = features.permute(0, 3, 4, 2, 1).flatten(3).movedim(3, 1)
+        return functional.pixel_shuffle(self.tail(packed), self.scale)

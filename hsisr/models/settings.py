@@ -21,10 +21,12 @@ class CSSFENetSettings:
     attention: bool = True
     """Table 4."""
     light: bool = False
+    slices: int = 2
+    """The depth of the volume into which a light head packs the components."""
 
     def __post_init__(self) -> None:
         check_range(self, 1, 512, "width")
-        check_range(self, 1, 32, "modules")
+        check_range(self, 1, 32, "modules", "slices")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from hsisr.models.blur import blur_hint
-from hsisr.models.cssfenet import FDEM, FEC, CSSFENet
+from hsisr.models.cssfenet import FDEM, FEC, CSSFENet, conv
 from hsisr.models.network import bicubic
 from hsisr.resample import Blur
 from hsisr.training.recipe import named_recipe
@@ -65,6 +65,23 @@ def test_with_fixed_gates_nothing_beyond_the_halo_matters(changes, scale):
     network.reconstruct(network.features(x, HINT, gates))[..., :scale].sum().backward()
     assert x.grad[..., 0].any()
     assert not x.grad[..., network.halo + 1 :].any()
+
+
+@pytest.mark.parametrize("inputs", [1, 16])
+@pytest.mark.parametrize("kernel", [(3, 1, 1), (3, 3, 3)])
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_bfloat16_gives_a_thin_volumes_values_and_gradients(depth, kernel, inputs):
+    torch.manual_seed(0)
+    layer = conv(inputs, 16, kernel, False).to(memory_format=torch.channels_last_3d)
+    x = torch.randn(2, inputs, depth, 5, 5).to(memory_format=torch.channels_last_3d)
+    found = []
+    for dtype in (torch.float, torch.bfloat16):
+        result = layer.to(dtype)(x.to(dtype))
+        found.append([result, *torch.autograd.grad(result.square().sum(), layer.weight)])
+        with torch.no_grad():
+            found[-1].append(layer(x.to(dtype)))
+    for exact, rounded in zip(*found, strict=True):
+        assert (exact - rounded).norm() < 0.03 * exact.norm()
 
 
 def test_a_scenes_own_gates_give_the_plain_forward_pass():
