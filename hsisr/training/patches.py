@@ -11,8 +11,16 @@ from hsisr.models.blur import blur_hint
 from hsisr.resample import Blur, reduction
 from hsisr.training.recipe import Schooling
 from hsisr.training.store import Chip, ChipStore
-from hsisr.training.variation import CHANNELS, draw_blurs, invent_bands, shrink, soften
-from hsisr.upscaling.components import contrast, high_pass, leading_directions
+from hsisr.training.variation import (
+    CHANNELS,
+    draw_blurs,
+    invent_bands,
+    scene_directions,
+    shrink,
+    soften,
+    sometimes,
+)
+from hsisr.upscaling.components import contrast, high_pass
 from hsisr.window import Window
 
 MOST_SHRINKING = 1.6
@@ -76,7 +84,7 @@ class PatchSampler:
         if not self.training.components:
             return Batch(coarse, blur, told, coarse, truth, valid)
         passed = high_pass(coarse).flatten(2)
-        directions = leading_directions(passed @ passed.mT, self.training.components)
+        directions = scene_directions(passed @ passed.mT, self.training.components, rng)
         signs = rng.choice([-1.0, 1.0], (len(chips), 1, directions.shape[-1]))
         signs[..., 0] = 1
         directions = directions * self._tensor(signs)
@@ -141,8 +149,7 @@ class PatchSampler:
         coarse = down @ truth @ across.mT
         hint = torch.stack([(blur_hint(a) + blur_hint(b)) / 2 for a, b in blurs])
         if mixed:
-            strength = NOISE_RANGE[0] * (NOISE_RANGE[1] / NOISE_RANGE[0]) ** rng.random(count)
-            strength *= rng.random(count) < NOISY_SHARE
+            strength = sometimes(NOISY_SHARE, NOISE_RANGE, count, rng)
             noise = self._tensor(rng.standard_normal(coarse.shape) * strength[:, None, None, None])
             coarse = coarse + noise * contrast(high_pass(coarse)) * (coarse != 0)
         return coarse, hint.to(self.device)

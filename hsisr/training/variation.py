@@ -6,12 +6,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from hsisr.resample import DEFAULT_MTF, Blur
+from hsisr.upscaling.components import TINY, leading_directions
+from hsisr.upscaling.decorrelation import RIDGE
 
 CHANNELS = 8
 """Patches are brought to this many channels, so that any sources can share a batch."""
 
 SOFTNESS = (0.4, 1.1)
 """The range of standard deviations, in fine pixels; at x8 it is doubled, to matter as at x4."""
+
+VARIED_SHARE = 0.5
+FOREIGN_STRENGTH = (0.05, 5.0)
+"""The variance of the rest of a varied scene, over the patch's own."""
 
 BLUR_SHARES = {"bicubic": 0.38, "gaussian": 0.3, "box": 0.19, "none": 0.13}
 
@@ -26,6 +32,14 @@ def draw_blurs(rng: np.random.Generator) -> tuple[Blur, Blur]:
     skew = rng.normal(0, 0.15) if rng.random() < 0.3 else 0.0
     down, across = np.clip(mtf * np.exp([skew, -skew]), 0.05, 0.8).round(2).tolist()
     return Blur(kind, down), Blur(kind, across)
+
+
+def sometimes(
+    share: float, limits: tuple[float, float], count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Zeros, except for a share that lie between the limits, evenly on a log scale."""
+    low, high = limits
+    return low * (high / low) ** rng.random(count) * (rng.random(count) < share)
 
 
 def _normal(rng: np.random.Generator, like: Tensor, *shape: int) -> Tensor:
@@ -53,6 +67,26 @@ def invent_bands(patch: Tensor, rng: np.random.Generator) -> Tensor:
     )
     invented = torch.tanh(mixed) * rng.uniform(0.1, 0.9)
     return torch.cat([grey + colour, invented]).view(CHANNELS, *patch.shape[1:])
+
+
+def scene_directions(covariance: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+    """(N, bands, count): from spectra to the components that a patch would have in a scene.
+
+    In a varied scene, other materials shape the basis too. A patch's components are then made
+    uncorrelated in their order, as in `decorrelate`, and need not come strongest first.
+    """
+    patches, bands, _ = covariance.shape
+    variance = covariance.diagonal(dim1=1, dim2=2)
+    total = variance.sum(1)[:, None, None] + TINY
+    strength = sometimes(VARIED_SHARE, FOREIGN_STRENGTH, patches, rng)
+    spectra = _normal(rng, covariance, patches, bands, bands) * (variance > 0)[..., None]
+    spectra = functional.normalize(spectra, dim=1) * 0.5 ** torch.arange(bands).to(spectra)
+    foreign = spectra @ spectra.mT * torch.from_numpy(strength).to(spectra)[:, None, None]
+    directions = leading_directions(covariance / total + foreign, count)
+    own = directions.mT @ (covariance / total) @ directions + RIDGE * torch.eye(count).to(total)
+    lower = torch.linalg.cholesky(own)
+    lower = lower / lower.diagonal(dim1=1, dim2=2)[:, None]
+    return torch.linalg.solve_triangular(lower, directions.mT, upper=False).mT
 
 
 def shrink(patch: Tensor, side: int) -> Tensor:

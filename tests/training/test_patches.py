@@ -13,6 +13,7 @@ from hsisr.training.preparation import fill_store
 from hsisr.training.recipe import Schooling
 from hsisr.training.split import Region
 from hsisr.training.store import ChipStore
+from hsisr.training.variation import scene_directions
 from tests.support import scene, slanted_border
 
 
@@ -49,3 +50,15 @@ def test_imagery_kept_on_the_device_gives_the_same_batch(values, monkeypatch):
     from_disk = first_batch(values)
     monkeypatch.setattr(patches, "spare_bytes", lambda device: 10**9)
     torch.testing.assert_close(astuple(first_batch(values)), astuple(from_disk))
+
+
+def test_a_varied_scenes_components_are_uncorrelated_but_not_always_ordered():
+    torch.manual_seed(0)
+    pixels = torch.randn(64, 8, 500) * 0.7 ** torch.arange(8.0)[:, None]
+    covariance = pixels @ pixels.mT
+    directions = scene_directions(covariance, 4, np.random.default_rng(0))
+    own = directions.mT @ covariance @ directions
+    variance = own.diagonal(dim1=1, dim2=2)
+    correlation = own / (variance[:, None] * variance[..., None]).sqrt()
+    assert (correlation - torch.eye(4)).abs().max() < 0.05
+    assert 0.5 < (variance.diff() < 0).all(1).float().mean() < 1
