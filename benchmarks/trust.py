@@ -99,20 +99,22 @@ def targets(scenes: Scenes) -> Lines:
         yield f"SAM of {len(ours)} targets of 1, 2, 3 pixels, {blur}, {where}: {'; '.join(cells)}"
 
 
-def mosaic(scenes: Scenes) -> Lines:
+def mosaic_changes(scenes: Scenes, blur: str) -> list[float]:
     truths = [with_bands(values, COMMON_BANDS) for values in arrays(scenes)]
+    lows = [coarse(truth, blur) for truth in truths]
+    height = max(len(low) for low in lows) + HALO
+    padded = [np.pad(x, ((HALO, height - len(x)), (HALO, HALO), (0, 0)), "symmetric") for x in lows]
+    joined, left, changes = sharp(np.concatenate(padded, 1)), 0, []
+    for truth, low, piece in zip(truths, lows, padded, strict=True):
+        part = joined[HALO * SCALE :, (left + HALO) * SCALE :][: len(truth), : truth.shape[1]]
+        changes.append(mpsnr(part, truth) - mpsnr(sharp(low), truth))
+        left += piece.shape[1]
+    return changes
+
+
+def mosaic(scenes: Scenes) -> Lines:
     for blur in ("gaussian", "bicubic"):
-        lows = [coarse(truth, blur) for truth in truths]
-        height = max(len(low) for low in lows) + HALO
-        padded = [
-            np.pad(x, ((HALO, height - len(x)), (HALO, HALO), (0, 0)), "symmetric") for x in lows
-        ]
-        joined, left, changes = sharp(np.concatenate(padded, 1)), 0, []
-        for truth, low, piece in zip(truths, lows, padded, strict=True):
-            part = joined[HALO * SCALE :, (left + HALO) * SCALE :][: len(truth), : truth.shape[1]]
-            changes.append(mpsnr(part, truth) - mpsnr(sharp(low), truth))
-            left += piece.shape[1]
-        yield f"Mosaic against one by one, {blur}: {summary(changes)}"
+        yield f"Mosaic against one by one, {blur}: {summary(mosaic_changes(scenes, blur))}"
 
 
 def hot(scenes: Scenes) -> Lines:

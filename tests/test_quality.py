@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hsisr
+from benchmarks.trust import mosaic_changes
 from tests.support import SHARED, needs_shared
 
 pytestmark = needs_shared
@@ -45,3 +46,8 @@ def test_reduced_precision_costs_under_two_hundredths_of_a_decibel(model):
         hsisr.evaluate(SCENES, 4, models=[model], precision=p) for p in ("auto", "float32")
     )
     assert max(abs(a.gain - b.gain) for a, b in zip(fast.rows, exact.rows, strict=True)) < 0.02
+
+
+@pytest.mark.parametrize("blur", ["gaussian", "bicubic"])
+def test_a_varied_scene_does_as_well_as_its_crops(blur):
+    assert np.mean(mosaic_changes({path.stem: hsisr.read(path) for path in SCENES}, blur)) > -0.15

@@ -9,6 +9,8 @@ HINT_SIZE = len(BLURS) + 1
 GAUSSIAN = BLURS.index("gaussian")
 MTF_UNIT = 0.15
 JUDGE_WIDTH = 48
+CLEAR_BELIEF = 0.8
+DOUBLING_PATCHES = 11
 
 
 def blur_hint(blur: Blur) -> Tensor:
@@ -22,6 +24,18 @@ def blur_hint(blur: Blur) -> Tensor:
 def hint_from_verdict(verdict: Tensor) -> Tensor:
     belief = verdict[:, :-1].softmax(1)
     return torch.cat([belief, belief[:, GAUSSIAN, None] * verdict[:, -1:]], 1)
+
+
+def scene_hint(verdicts: Tensor) -> Tensor:
+    """From the verdicts on a scene's patches.
+
+    Their mean keeps one patch's doubt, so a clear verdict is firmed as the patches grow in number.
+    An unclear one is not: the patches of a very soft scene all err the same way.
+    """
+    verdict = verdicts.mean(0, keepdim=True)
+    if verdict[:, :-1].softmax(1).max() > CLEAR_BELIEF:
+        verdict[:, :-1] *= 1 + (len(verdicts) - 1) / DOUBLING_PATCHES
+    return hint_from_verdict(verdict)
 
 
 class BlurJudge(nn.Module):

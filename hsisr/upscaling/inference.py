@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from hsisr.errors import HsisrError
-from hsisr.models.blur import blur_hint, hint_from_verdict
+from hsisr.models.blur import blur_hint, scene_hint
 from hsisr.models.network import Network
 from hsisr.models.weights import Model
 from hsisr.resample import Blur
@@ -27,7 +27,7 @@ CPU_VALUES = 50 * 10**6
 GPU_VALUES = 2 * 10**9
 """What the network may hold at a time, for each worker."""
 AREA_PER_GATE_PATCH = 4096
-GATE_SIDE = 24
+GATE_SIDE = 16
 LARGEST_TILE = 256
 SMALLEST_TILE = 8
 FLOAT16_LIMIT = 256.0
@@ -104,7 +104,7 @@ class Inference:
             inputs = (inputs / sizes)[busy]
         inputs = inputs.to(self.dtype)
         if self.network.judge is not None and not self.told:
-            self.hint = hint_from_verdict(self.network.judge(inputs).mean(0, keepdim=True))
+            self.hint = scene_hint(self.network.judge(inputs))
         if not self.raw:  # The gates cost more than the judge, and change the result less.
             inputs = inputs[: -(-area // AREA_PER_GATE_PATCH), :, :GATE_SIDE, :GATE_SIDE]
         self.gates = self.network.gates(inputs, self.hint)
