@@ -172,16 +172,15 @@ def memory() -> Rows:
     yield ["In memory, warm", "hsisr, s", "Baseline", "Baseline, s", "Ratio"]
     values = make_values(64, 102).astype(np.float32)
     planes = np.ascontiguousarray(values.transpose(2, 0, 1))
-    cubic = timed(partial(gdal_in_memory, planes, 4), 21)
     automatic = str(fastest_precision(choose_device("auto"))).removeprefix("torch.")
     runs = {
         f"64² × 102, ×4 ({automatic})": {},
         "The same, in float32": {"precision": "float32"},
         "The same, with FRLGN": {"model": "frlgn"},
     }
-    times = {
-        name: timed(partial(hsisr.upscale, values, 4, **how), 21) for name, how in runs.items()
-    }
+    calls = [partial(hsisr.upscale, values, 4, **how) for how in runs.values()]
+    cubic, *medians = in_turn([partial(gdal_in_memory, planes, 4), *calls], 41)
+    times = dict(zip(runs, medians, strict=True))
     for name, seconds in times.items():
         yield compared(name, seconds, "GDAL cubic", cubic)
     published, volume = CSSFENet(CSSFENetSettings(), 4, 102).eval(), torch.from_numpy(planes)[None]
