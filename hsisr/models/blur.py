@@ -11,6 +11,7 @@ MTF_UNIT = 0.15
 JUDGE_WIDTH = 48
 CLEAR_BELIEF = 0.8
 DOUBLING_PATCHES = 11
+"""This many patches beyond the first double a clear verdict's logits."""
 
 
 def blur_hint(blur: Blur) -> Tensor:
