@@ -5,6 +5,11 @@ from torch import Tensor
 from torch.nn import functional
 
 
+def _by_pixel(volume: Tensor) -> Tensor:
+    """(N, C, D, H, W) to (N, C, D, H * W), with the channels last."""
+    return volume.movedim(1, -1).flatten(2, 3).movedim(-1, 1)
+
+
 def convolve(
     x: Tensor, kernel: Tensor, bias: Tensor | None, relu: bool = False, onto: Tensor | None = None
 ) -> Tensor:
@@ -13,6 +18,11 @@ def convolve(
     For inference on a CPU, oneDNN does both steps in one pass over memory, which saves a sixth
     of a network's time. These are the operators that torch.compile would choose.
     """
+    if kernel.shape[2:] == (3, 1, 1):
+        # As a 2-D convolution of slices by pixels, it needs none of the padding below.
+        onto = None if onto is None else _by_pixel(onto)
+        flat = convolve(_by_pixel(x), kernel[..., 0], bias, relu, onto)
+        return flat.movedim(1, -1).unflatten(2, x.shape[3:]).movedim(-1, 1)
     padding = [side // 2 for side in kernel.shape[2:]]
     if x.ndim == 5 and padding[0] and x.shape[2] <= 1 + torch.is_grad_enabled():
         # In bfloat16, oneDNN's own padding of the depth gives wrong values for one slice, and a
