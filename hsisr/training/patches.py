@@ -77,9 +77,15 @@ class PatchSampler:
 
     def batch(self, rng: np.random.Generator) -> Batch:
         chips, side = self._choose(rng)
-        patches = torch.stack([self._cut(chip, side * self.scale, rng) for chip in chips])
+        blurs = [self._blurs(rng) for _ in chips]
+        patches = torch.stack(
+            [
+                self._cut(chip, side * self.scale, down.kind == "none", rng)
+                for chip, (down, _) in zip(chips, blurs, strict=True)
+            ]
+        )
         truth, valid = patches[:, :-1], (patches[:, -1:] > 0.99).float()
-        coarse, blur = self._degrade(truth, rng)
+        coarse, blur = self._degrade(truth, blurs, rng)
         told = self._tensor(rng.random((len(chips), 1)) < TOLD_SHARE)
         if not self.training.components:
             return Batch(coarse, blur, told, coarse, truth, valid)
@@ -112,7 +118,11 @@ class PatchSampler:
         others = rng.choice(len(shares), count - 1, p=shares / shares.sum())
         return [self.store.chips[index] for index in (first, *others)], side
 
-    def _cut(self, chip: Chip, side: int, rng: np.random.Generator) -> Tensor:
+    def _blurs(self, rng: np.random.Generator) -> tuple[Blur, Blur]:
+        name = self.training.blur
+        return draw_blurs(rng) if name == "mix" else (Blur.parse(name), Blur.parse(name))
+
+    def _cut(self, chip: Chip, side: int, unfiltered: bool, rng: np.random.Generator) -> Tensor:
         """(channels + 1, side, side), in one of the eight orientations."""
         span = side
         if chip.photograph:
@@ -131,24 +141,22 @@ class PatchSampler:
         values = patch[:-1] / chip.peak
         if chip.photograph:
             values = invent_bands(values, rng)
-            if self.training.softened and rng.random() < self.training.softened:
-                values = soften(values, self.scale, rng)
+            share = self.training.softened_unfiltered if unfiltered else self.training.softened
+            if rng.random() < share:
+                values = soften(values, self.scale, unfiltered, rng)
         if self.training.components:
             values = functional.pad(values, (0, 0, 0, 0, 0, CHANNELS - len(values)))
         return torch.cat([values, patch[-1:]])
 
-    def _degrade(self, truth: Tensor, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    def _degrade(
+        self, truth: Tensor, blurs: list[tuple[Blur, Blur]], rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor]:
         count, side = len(truth), truth.shape[-1] // self.scale
-        mixed = self.training.blur == "mix"
-        blurs = [
-            draw_blurs(rng) if mixed else (Blur.parse(self.training.blur),) * 2
-            for _ in range(count)
-        ]
         matrices = [[reduction(side, self.scale, blur) for blur in pair] for pair in blurs]
         down, across = self._tensor(np.array(matrices)).split(1, 1)
         coarse = down @ truth @ across.mT
         hint = torch.stack([(blur_hint(a) + blur_hint(b)) / 2 for a, b in blurs])
-        if mixed:
+        if self.training.blur == "mix":
             strength = sometimes(NOISY_SHARE, NOISE_RANGE, count, rng)
             noise = self._tensor(rng.standard_normal(coarse.shape) * strength[:, None, None, None])
             coarse = coarse + noise * contrast(high_pass(coarse)) * (coarse != 0)

@@ -14,6 +14,8 @@ CHANNELS = 8
 
 SOFTNESS = (0.4, 1.1)
 """The range of standard deviations, in fine pixels; at x8 it is doubled, to matter as at x4."""
+UNFILTERED_SOFTNESS = (0.1, 0.35)
+"""In coarse pixels: from almost nothing to beyond the box's 0.29."""
 
 VARIED_SHARE = 0.5
 FOREIGN_STRENGTH = (0.05, 5.0)
@@ -96,12 +98,13 @@ def shrink(patch: Tensor, side: int) -> Tensor:
     return functional.interpolate(patch[None], (side, side), mode="bicubic", antialias=True)[0]
 
 
-def soften(patch: Tensor, scale: int, rng: np.random.Generator) -> Tensor:
+def soften(patch: Tensor, scale: int, unfiltered: bool, rng: np.random.Generator) -> Tensor:
     """Blur (bands, H, W) as an imaging spectrometer's optics blur its own finest pixels.
 
     Trained on crisp truths alone, a network takes every soft scene for a blurred crisp one.
     """
-    sigma, places = rng.uniform(*SOFTNESS) * max(scale / 4, 1), torch.arange(patch.shape[-1])
+    limits, unit = (UNFILTERED_SOFTNESS, scale) if unfiltered else (SOFTNESS, max(scale / 4, 1))
+    sigma, places = rng.uniform(*limits) * unit, torch.arange(patch.shape[-1])
     weights = torch.exp(-0.5 * ((places[:, None] - places) / sigma) ** 2).to(patch)
     weights = functional.normalize(functional.threshold(weights, 1e-6, 0), 1)
     return weights @ patch @ weights.T

@@ -35,6 +35,15 @@ def test_patches_are_degraded_by_the_operator_that_evaluation_uses(blur, compone
     np.testing.assert_allclose(reduce(truth, 4, Blur.parse(blur)), coarse, atol=1e-4)
 
 
+@pytest.mark.parametrize("blur", ["none", "box"])
+@pytest.mark.parametrize("share", ["softened", "softened_unfiltered"])
+def test_each_share_softens_only_its_own_patches(share, blur):
+    photograph = np.random.default_rng(0).integers(0, 256, (32, 32, 3), "uint8")
+    truth = first_batch(photograph, blur=blur, **{share: 1}).truth[:, 0]
+    correlation = (truth[:, 1:] * truth[:, :-1]).mean() / truth.square().mean()
+    assert (correlation > 0.2) == ((blur == "none") == (share == "softened_unfiltered"))
+
+
 def test_gaps_are_marked_and_their_values_never_seen():
     values = scene(32, 32, 5, "int16")
     values[slanted_border(32, 32)] = -9999
