@@ -119,8 +119,7 @@ class Trainer:
         if self.validator and int(state.done * VALIDATIONS) > int(before * VALIDATIONS):
             # A new Model, because inference keeps a copy of each one's weights.
             gain = state.latest = self.validator(replace(self.model))
-            # Caution gives up some of the mean gain on purpose, so the mean cannot choose for it.
-            if gain > state.best or self.sampler.training.caution:
+            if gain > state.best:
                 state.best, state.best_step = gain, state.step
                 self._keep()
         if gain is not None or int(state.done * LOG_ROWS) > int(before * LOG_ROWS):

@@ -36,13 +36,13 @@ def spatial_spectral_gradient(images: Tensor) -> Tensor:
 
 
 def relative_error(error: Tensor, interpolation_error: Tensor, valid: Tensor) -> Tensor:
-    """(N,): each patch's RMS error over bicubic's, so that flat and busy patches count alike."""
+    """Each patch's RMS error over bicubic's, so that flat and busy patches count alike."""
 
     def rms(x: Tensor) -> Tensor:
         return (x.square() * valid).mean((1, 2, 3)).add(1e-8).sqrt()
 
     # Patches have unit contrast; the floor keeps a perfectly smooth one from dominating.
-    return rms(error) / rms(interpolation_error).clamp_min(0.1)
+    return (rms(error) / rms(interpolation_error).clamp_min(0.1)).mean()
 
 
 def misjudgement(verdict: Tensor, blur: Tensor) -> Tensor:
@@ -59,9 +59,7 @@ def total_loss(prediction: Prediction, batch: Batch, training: Schooling) -> Ten
         loss = mean_absolute_error(error, batch.valid)
     else:
         scale = result.shape[-1] // batch.coarse.shape[-1]
-        ratio = relative_error(error, bicubic(batch.coarse, scale) - batch.truth, batch.valid)
-        harm = (ratio - 1).relu() * (1 - batch.told[:, 0])
-        loss = (ratio + training.caution * harm).mean()
+        loss = relative_error(error, bicubic(batch.coarse, scale) - batch.truth, batch.valid)
     if training.fd_weight:
         loss = loss + training.fd_weight * feature_diversity(features)
     if training.ssg_weight:

@@ -36,8 +36,6 @@ class Schooling:
     epochs: int = 0
     """The length of a run that is given neither steps nor minutes; 0 means ten minutes."""
     loss: Literal["relative", "mae"] = "relative"
-    caution: float = 0.0
-    """How many more times the relative loss counts error beyond bicubic's, if no blur is told."""
     fd_weight: float = 0.0
     ssg_weight: float = 0.0
 
@@ -46,7 +44,6 @@ class Schooling:
         check_range(self, 2, 1024, "patch")
         check_range(self, 1, 4096, "batch", "halving_epochs")
         check_range(self, 0, 100_000, "epochs")
-        check_range(self, 0, 100, "caution")
         check_range(self, 0, 1, "learning_rate", "weight_decay", "fd_weight", "ssg_weight")
         check_range(self, 0, 1, "softened", "softened_unfiltered")
         if self.blur != "mix":

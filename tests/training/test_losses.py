@@ -8,7 +8,7 @@ import torch
 from hsisr.models.network import Prediction
 from hsisr.training import losses
 from hsisr.training.patches import Batch
-from hsisr.training.recipe import Schooling, named_recipe
+from hsisr.training.recipe import named_recipe
 
 IMAGES = torch.tensor([[[[0.0, 1], [2, 3]], [[4, 5], [6, 7]]]])
 # Two orthogonal rows of lengths 6 and 8, over four voxels, with a mean square of 12.5.
@@ -37,17 +37,7 @@ def test_the_gradient_loss_adds_the_steps_along_bands_rows_and_columns():
 def test_relative_error_weighs_flat_and_busy_patches_alike():
     error = torch.tensor([0.5, 30]).view(2, 1, 1, 1)
     bicubic = torch.tensor([1.0, 100]).view(2, 1, 1, 1)
-    assert losses.relative_error(error, bicubic, 1).tolist() == pytest.approx([0.5, 0.3])
-
-
-@pytest.mark.parametrize(
-    ("error", "told", "expected"), [(1.5, 0, 1.5 + 10 * 0.5), (1.5, 1, 1.5), (0.5, 0, 0.5)]
-)
-def test_caution_counts_only_harm_done_without_being_told_the_blur(error, told, expected):
-    truth, coarse = torch.ones(1, 1, 2, 2), torch.zeros(1, 1, 1, 1)
-    batch = Batch(None, None, torch.tensor([[told]]), coarse, truth, VALID)
-    loss = losses.total_loss(Prediction(truth + error, None, None), batch, Schooling(caution=10))
-    assert loss == pytest.approx(expected)
+    assert losses.relative_error(error, bicubic, 1) == pytest.approx((0.5 + 0.3) / 2)
 
 
 def test_the_judge_pays_for_the_kind_and_for_a_gaussians_mtf():

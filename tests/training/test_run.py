@@ -80,14 +80,6 @@ def test_the_starting_weights_are_kept_if_they_were_better(cli):
     assert same_tensors("run/weights.safetensors", shipped_weights("cssfenet", 2))
 
 
-def test_a_cautious_run_keeps_its_last_weights(cli):
-    Path("tiny.toml").write_text("[training]\nlearning_rate = 1.0\npatch = 4\ncaution = 1")
-    done = cli(*TRAIN, "--steps", 2, "--out", "run")
-    before, after = map(float, re.findall(r"([-+][\d.]+) dB", done.out))
-    assert after < before
-    assert read_card(Path("run/weights.safetensors")).provenance["runs"][-1]["steps"] == 2
-
-
 @pytest.mark.parametrize("model", ["cssfenet", "frlgn"])
 def test_weights_of_another_scale_are_a_good_start(cli, model):
     Path("tiny.toml").write_text("[training]\npatch = 4\nbatch = 1")
