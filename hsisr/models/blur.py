@@ -6,12 +6,14 @@ from torch import Tensor, nn
 from hsisr.resample import BLURS, DEFAULT_MTF, Blur
 
 HINT_SIZE = len(BLURS) + 1
-GAUSSIAN = BLURS.index("gaussian")
+BICUBIC, GAUSSIAN, UNFILTERED = map(BLURS.index, ("bicubic", "gaussian", "none"))
 MTF_UNIT = 0.15
 JUDGE_WIDTH = 48
 CLEAR_BELIEF = 0.8
 DOUBLING_PATCHES = 11
 """This many patches beyond the first double a clear verdict's logits."""
+PLAUSIBLE_BELIEF = 0.02
+"""About here, a belief that the scene was not filtered begins to count."""
 
 
 def blur_hint(blur: Blur) -> Tensor:
@@ -37,6 +39,17 @@ def scene_hint(verdicts: Tensor) -> Tensor:
     if verdict[:, :-1].softmax(1).max() > CLEAR_BELIEF:
         verdict[:, :-1] *= 1 + (len(verdicts) - 1) / DOUBLING_PATCHES
     return hint_from_verdict(verdict)
+
+
+def safe_share(hint: Tensor) -> Tensor:
+    """(N,): how much of the detail to add.
+
+    A soft scene reduced with no filter looks like a crisp one that was blurred, and undoing that
+    blur is worse than doing nothing. While no filter is plausible, belief in a strong one adds no
+    detail. A named blur leaves no such doubt.
+    """
+    doubt = hint[:, UNFILTERED].square()
+    return 1 - (hint[:, BICUBIC] + hint[:, GAUSSIAN]) * doubt / (doubt + PLAUSIBLE_BELIEF**2)
 
 
 class BlurJudge(nn.Module):

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from hsisr.errors import HsisrError
-from hsisr.models.blur import blur_hint, scene_hint
+from hsisr.models.blur import blur_hint, safe_share, scene_hint
 from hsisr.models.network import Network
 from hsisr.models.weights import Model
 from hsisr.resample import Blur
@@ -93,7 +93,7 @@ class Inference:
         own, mixing = decorrelate(passed)
         if self.dtype == torch.half:
             own.clamp_(-FLOAT16_LIMIT, FLOAT16_LIMIT)
-        return own, mixing * self.survey.trust.to(self.device)
+        return own, mixing * (self.survey.trust.to(self.device) * safe_share(self.hint))
 
     def calibrate(self, patches: Sequence[Panel], area: int) -> None:
         """Fix the hint and the gates for a scene of that area, from patches of one size."""
