@@ -14,6 +14,8 @@ DOUBLING_PATCHES = 11
 """This many patches beyond the first double a clear verdict's logits."""
 PLAUSIBLE_BELIEF = 0.02
 """About here, a belief that the scene was not filtered begins to count."""
+MOST_WITHHELD = 0.5
+"""Half the detail still removes three quarters of the error that all of it would."""
 
 
 def blur_hint(blur: Blur) -> Tensor:
@@ -49,7 +51,8 @@ def safe_share(hint: Tensor) -> Tensor:
     detail. A named blur leaves no such doubt.
     """
     doubt = hint[:, UNFILTERED].square()
-    return 1 - (hint[:, BICUBIC] + hint[:, GAUSSIAN]) * doubt / (doubt + PLAUSIBLE_BELIEF**2)
+    withheld = (hint[:, BICUBIC] + hint[:, GAUSSIAN]) * doubt / (doubt + PLAUSIBLE_BELIEF**2)
+    return 1 - withheld.clamp_max(MOST_WITHHELD)
 
 
 class BlurJudge(nn.Module):

@@ -28,6 +28,7 @@ def test_a_named_blur_keeps_all_its_detail(kind):
         ({"bicubic": 0.3, "gaussian": 0.7}, 1),
         ({"box": 0.6, "none": 0.4}, 1),
         ({"bicubic": 0.98, "none": 0.02}, 0.51),
+        ({"bicubic": 0.9, "none": 0.1}, 0.5),
         ({"bicubic": 0.3, "gaussian": 0.1, "box": 0.3, "none": 0.3}, 0.6),
     ],
 )
