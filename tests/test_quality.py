@@ -22,7 +22,11 @@ FRLGN_GAINS = {2: 2.1, 4: 1.35, 8: 0.65}
 @pytest.mark.parametrize("scale", [2, 4, 8])
 @pytest.mark.parametrize("blur", GAINS)
 def test_both_networks_reach_their_gains(blur, scale):
-    means = hsisr.evaluate(SCENES, scale, models=["cssfenet", "frlgn"], degrade=blur).means
+    evaluation = hsisr.evaluate(SCENES, scale, models=["cssfenet", "frlgn"], degrade=blur)
+    means = evaluation.means
+    worst = min(row.gain for row in evaluation.rows if row.model == "cssfenet")
+    # The noisy Paris scene, nine pixels wide at x8, is 0.01 dB short of bicubic with the box.
+    assert worst > (-0.02 if (blur, scale) == ("box", 8) else 0)
     assert means["cssfenet"].gain >= GAINS[blur][scale]
     assert means["frlgn"].gain >= (FRLGN_GAINS[scale] if blur == "bicubic" else 0.01)
     if blur in ("bicubic", "gaussian"):
