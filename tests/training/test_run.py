@@ -76,7 +76,7 @@ def test_a_run_learns_from_mixed_files_and_leaves_its_record(cli, tmp_path):
 
 def test_the_starting_weights_are_kept_if_they_were_better(cli):
     Path("tiny.toml").write_text("[training]\nlearning_rate = 1.0\npatch = 4\nbatch = 1")
-    assert "they are kept" in cli(*TRAIN, "--steps", 2, "--out", "run").out
+    assert "they are kept" in cli(*TRAIN, "--steps", 24, "--out", "run").out
     assert same_tensors("run/weights.safetensors", shipped_weights("cssfenet", 2))
 
 
