@@ -47,8 +47,8 @@ def safe_share(hint: Tensor) -> Tensor:
     """(N,): how much of the detail to add.
 
     A soft scene reduced with no filter looks like a crisp one that was blurred, and undoing that
-    blur is worse than doing nothing. While no filter is plausible, belief in a strong one adds no
-    detail. A named blur leaves no such doubt.
+    blur is worse than doing nothing. While the scene may be unfiltered, the detail is cut by the
+    belief in a strong blur, up to `MOST_WITHHELD`. A named blur leaves no such doubt.
     """
     doubt = hint[:, UNFILTERED].square()
     withheld = (hint[:, BICUBIC] + hint[:, GAUSSIAN]) * doubt / (doubt + PLAUSIBLE_BELIEF**2)
