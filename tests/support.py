@@ -10,10 +10,24 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
+import hsisr
+
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 COMMAND = [sys.executable, "-m", "hsisr"]
 ENVI_TYPES = {"u1": 1, "i2": 2, "i4": 3, "f4": 4, "f8": 5, "u2": 12, "u4": 13, "i8": 14, "u8": 15}
+FULL = hsisr.Metadata(
+    wavelengths=(450.5, 990.0, 960.25),
+    wavelength_units="Nanometers",
+    fwhm=(9.5, 10.0, 11.0),
+    band_names=("blue", "near infrared", "Böden"),
+    good_bands=(True, False, True),
+    scales=(1e-4, 2e-4, 1e-4),
+    offsets=(-0.1, 0.0, 0.5),
+    nodata=-9999,
+    tags={"sensor type": "HySpex", "description": "Flight 3, line 2", "irradiance": "{1, 2, 3}"},
+    provenance={"scale": "4"},
+)
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
 

@@ -16,21 +16,9 @@ from hsisr.formats import geotiff, mat_writer
 from hsisr.formats.reader import open_cube
 from hsisr.upscaling import engine
 from hsisr.window import Window
-from tests.support import read_gdal, scene
+from tests.support import FULL, read_gdal, scene
 
 NAMES = ["a.hdr", "a.bil", "a.bip", "a.tif", "a.mat", "v73.mat"]
-FULL = hsisr.Metadata(
-    wavelengths=(450.5, 990.0, 960.25),
-    wavelength_units="Nanometers",
-    fwhm=(9.5, 10.0, 11.0),
-    band_names=("blue", "near infrared", "Böden"),
-    good_bands=(True, False, True),
-    scales=(1e-4, 2e-4, 1e-4),
-    offsets=(-0.1, 0.0, 0.5),
-    nodata=-9999,
-    tags={"sensor type": "HySpex", "description": "Flight 3, line 2", "irradiance": "{1, 2, 3}"},
-    provenance={"scale": "4"},
-)
 
 
 def saved(path, cube, **options):
