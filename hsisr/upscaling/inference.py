@@ -45,6 +45,18 @@ def prepared(model: Model, device: torch.device, dtype: torch.dtype) -> Network:
     return copies[device, dtype]
 
 
+def _typical_corners(patches: Tensor) -> Tensor:
+    """Each patch's corner of median contrast, at unit contrast.
+
+    A fixed corner may hold a cloud's edge, which would then set the gates of the whole scene.
+    """
+    ends = slice(GATE_SIDE), slice(-GATE_SIDE, None)
+    corners = torch.stack([patches[..., down, across] for down in ends for across in ends])
+    sizes, chosen = torch.stack([contrast(c.float()).flatten() for c in corners]).median(0)
+    typical = corners[chosen, torch.arange(len(patches), device=patches.device)]
+    return (typical / sizes[:, None, None, None]).to(patches.dtype)
+
+
 @dataclass(frozen=True)
 class Detail:
     """What the network adds to the bicubic enlargement of a window."""
@@ -106,7 +118,7 @@ class Inference:
         if self.network.judge is not None and not self.told:
             self.hint = scene_hint(self.network.judge(inputs))
         if not self.raw:  # The gates cost more than the judge, and change the result less.
-            inputs = inputs[: -(-area // AREA_PER_GATE_PATCH), :, :GATE_SIDE, :GATE_SIDE]
+            inputs = _typical_corners(inputs[: -(-area // AREA_PER_GATE_PATCH)])
         self.gates = self.network.gates(inputs, self.hint)
 
     def detail(self, panel: Panel, window: Window, ensemble: bool, each: Each) -> Detail:

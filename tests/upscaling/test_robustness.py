@@ -33,9 +33,10 @@ def test_a_point_that_came_through_the_optics_is_not_hot():
     assert result[41, 81].mean() > 1.1 * result[40, 80].mean()
 
 
-def test_a_cloud_does_not_spoil_the_rest():
+@pytest.mark.parametrize("start", [0, 16])
+def test_a_cloud_does_not_spoil_the_rest(start):
     truth = TRUTH.copy()
-    truth[:24, :24] = 5 * TRUTH.max()
+    truth[start : start + 24, start : start + 24] = 5 * TRUTH.max()
     result, away = hsisr.upscale(reduce(truth, 4, Blur("gaussian")), 4), np.s_[56:]
     assert error(result, away) < 1.05 * error(hsisr.upscale(COARSE, 4), away)
 
