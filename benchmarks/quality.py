@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import hsisr
-from hsisr.resample import BLURS, SCALES
+from hsisr.sensor.resample import BLURS, SCALES
 
 MODELS = ("cssfenet", "frlgn")
 

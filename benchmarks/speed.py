@@ -21,17 +21,17 @@ from skimage.metrics import structural_similarity
 from workloads import gdal_in_memory, make_values, write_bytes
 
 import hsisr
-from hsisr.formats import mat_writer
-from hsisr.models.blur import HINT_SIZE
-from hsisr.models.cssfenet import CSSFENet
-from hsisr.models.settings import CSSFENetSettings
+from hsisr.formats.mat import writer as mat_writer
+from hsisr.networks.blur_estimator import CONDITION_SIZE
+from hsisr.networks.cssfenet import CSSFENet
+from hsisr.networks.settings import CSSFENetSettings
+from hsisr.runtime.device import choose_device, fastest_precision
 from hsisr.training.patches import PatchSampler
 from hsisr.training.preparation import fill_store
 from hsisr.training.recipe import named_recipe
 from hsisr.training.record import RunFolder
 from hsisr.training.split import Region
 from hsisr.training.store import ChipStore
-from hsisr.upscaling.device import choose_device, fastest_precision
 
 HSISR = [sys.executable, "-m", "hsisr"]
 GDAL = [sys.executable, str(Path(__file__).absolute().with_name("workloads.py"))]
@@ -185,7 +185,7 @@ def memory() -> Rows:
         yield compared(name, seconds, "GDAL cubic", cubic)
     published, volume = CSSFENet(CSSFENetSettings(), 4, 102).eval(), torch.from_numpy(planes)[None]
     with torch.inference_mode():
-        raw = timed(partial(published, volume, torch.zeros(1, HINT_SIZE), volume))
+        raw = timed(partial(published, volume, torch.zeros(1, CONDITION_SIZE), volume))
     yield compared(
         "64² × 102, ×4", next(iter(times.values())), "CSSFENet as published, float32", raw
     )

@@ -14,7 +14,7 @@ from scipy.ndimage import binary_dilation
 from scipy.stats import spearmanr
 
 import hsisr
-from hsisr.resample import Blur, enlarge, reduce
+from hsisr.sensor.resample import Blur, enlarge, reduce
 
 SCALE = 4
 HALO = 16

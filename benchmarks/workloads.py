@@ -16,7 +16,7 @@ warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
 
 def make_values(side: int, bands: int) -> np.ndarray:
     """int16: several demo scenes side by side, resampled to the band count, with fresh noise."""
-    from hsisr.sample import make_scene
+    from hsisr.evaluation.demo_scene import make_scene
 
     count, rng = -(-side // 300), np.random.default_rng(side)
     scenes = [make_scene(min(side, 300), seed).data for seed in range(min(count**2, 3))]

@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hsisr.errors import FormatError, HsisrError, UsageError
+from hsisr.core.errors import FormatError, HsisrError, UsageError
+from hsisr.core.version import __version__
 
 if TYPE_CHECKING:
     from hsisr.api import evaluate, load_model, metrics, read, upscale, write
-    from hsisr.cube import Cube
-    from hsisr.metadata import Metadata
+    from hsisr.core.cube import Cube
+    from hsisr.core.metadata import Metadata
 
-__version__ = "0.1.0"
 __all__ = [
-    "Cube", "FormatError", "HsisrError", "Metadata", "UsageError",
+    "Cube", "FormatError", "HsisrError", "Metadata", "UsageError", "__version__",
     "evaluate", "load_model", "metrics", "read", "upscale", "write",
 ]  # fmt: skip
 
@@ -21,5 +21,5 @@ def __getattr__(name: str) -> Any:
     """The API is imported on first use, so that `hsisr --help` need not wait for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'hsisr' has no attribute '{name}'")
-    homes = {"Cube": "hsisr.cube", "Metadata": "hsisr.metadata"}
+    homes = {"Cube": "hsisr.core.cube", "Metadata": "hsisr.core.metadata"}
     return getattr(import_module(homes.get(name, "hsisr.api")), name)

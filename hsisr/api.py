@@ -9,30 +9,30 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 import numpy as np
 
-from hsisr import conversion
-from hsisr.cube import Cube, Source
-from hsisr.degradation import Degradation
-from hsisr.encoding import Encoding, parse_dtype
-from hsisr.errors import UsageError
-from hsisr.formats.base import Blueprint, MemorySink, ReadOptions
+from hsisr.core.cube import Cube, Source
+from hsisr.core.encoding import Encoding, parse_dtype
+from hsisr.core.errors import UsageError
+from hsisr.core.progress import Progress, silent
+from hsisr.core.window import Window
+from hsisr.evaluation.metrics import Scores, Scoring, score
+from hsisr.evaluation.report import Report
+from hsisr.evaluation.results import BASELINE, Evaluation, Row
+from hsisr.formats import conversion
+from hsisr.formats.base import MemorySink, OutputProfile, ReadOptions
+from hsisr.formats.inputs import CubeLike, PathLike, like, opened, path_or_none
 from hsisr.formats.reader import open_cube
-from hsisr.inputs import CubeLike, PathLike, like, opened, path_or_none
-from hsisr.progress import Progress, silent
-from hsisr.resample import Blur
-from hsisr.scoring.metrics import Scores, Scoring, score
-from hsisr.scoring.report import Report
-from hsisr.scoring.results import BASELINE, Evaluation, Row
-from hsisr.upscaling.options import Options
-from hsisr.window import Window
+from hsisr.runtime.degradation import Degradation
+from hsisr.runtime.options import Options
+from hsisr.sensor.resample import Blur
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from hsisr.models.weights import Model
-    from hsisr.upscaling.delivery import Delivered
+    from hsisr.evaluation.delivery import UpscaleSummary
+    from hsisr.model.weights import Model
 
 
-class Computing(TypedDict, total=False):
+class DeviceOptions(TypedDict, total=False):
     """How the network runs. Each is the command-line option of the same name."""
 
     blur: str
@@ -42,7 +42,7 @@ class Computing(TypedDict, total=False):
     ensemble: bool
 
 
-class Upscaling(Computing, total=False):
+class UpscaleOptions(DeviceOptions, total=False):
     model: "str | Model | None"
     window: tuple[int, int, int, int] | None
     dtype: str | None
@@ -50,7 +50,7 @@ class Upscaling(Computing, total=False):
     progress: Progress
 
 
-class Delivering(Upscaling, total=False):
+class OutputOptions(UpscaleOptions, total=False):
     compress: bool
     overwrite: bool
     reference: "CubeLike | None"
@@ -77,7 +77,7 @@ def read(
     )
     with open_cube(Path(path), options) as source:
         encoding = Encoding.for_output(source, source.dtype)
-        sink = MemorySink(Blueprint(source.shape, source.dtype, source.metadata))
+        sink = MemorySink(OutputProfile(source.shape, source.dtype, source.metadata))
         conversion.copy(source, sink, encoding)
         return Cube(sink.data, replace(source.metadata, nodata=encoding.nodata), source.name)
 
@@ -101,7 +101,7 @@ def load_model(
     name: str | None = None, scale: int | None = None, *, weights: PathLike | None = None
 ) -> "Model":
     """Shipped weights (by default CSSFENet at x4), or a file's, which must agree with both."""
-    from hsisr.models import weights as files
+    from hsisr.model import weights as files
 
     return files.load_model(name, scale, path_or_none(weights))
 
@@ -121,14 +121,14 @@ def _model(model: "str | Model | None", scale: int) -> "Model | None":
 
 @overload
 def upscale(
-    cube: CubeLike, scale: int, output: PathLike, **how: Unpack[Delivering]
-) -> "Delivered": ...
+    cube: CubeLike, scale: int, output: PathLike, **how: Unpack[OutputOptions]
+) -> "UpscaleSummary": ...
 @overload
-def upscale(cube: np.ndarray, scale: int, **how: Unpack[Upscaling]) -> np.ndarray: ...
+def upscale(cube: np.ndarray, scale: int, **how: Unpack[UpscaleOptions]) -> np.ndarray: ...
 @overload
-def upscale(cube: Source | PathLike, scale: int, **how: Unpack[Upscaling]) -> Cube: ...
+def upscale(cube: Source | PathLike, scale: int, **how: Unpack[UpscaleOptions]) -> Cube: ...
 @overload
-def upscale(cube: "Tensor", scale: int, **how: Unpack[Upscaling]) -> "Tensor": ...
+def upscale(cube: "Tensor", scale: int, **how: Unpack[UpscaleOptions]) -> "Tensor": ...
 def upscale(
     cube: CubeLike,
     scale: int,
@@ -144,7 +144,7 @@ def upscale(
     reference: "CubeLike | None" = None,
     preview: PathLike | None = None,
     uncertainty: PathLike | None = None,
-    **computing: Unpack[Computing],
+    **computing: Unpack[DeviceOptions],
 ) -> Any:
     """Sharpen a cube. An array or a tensor gives the same; a path or a Cube gives a Cube.
 
@@ -155,16 +155,16 @@ def upscale(
     if output is None and (compress or preview or uncertainty or reference is not None):
         raise UsageError("compress, reference, preview and uncertainty need an output; give one.")
     with opened(cube, nodata) as source:
-        from hsisr.upscaling.delivery import Extras, deliver
-        from hsisr.upscaling.job import Job
+        from hsisr.evaluation.delivery import SideFiles, deliver
+        from hsisr.runtime.job import Job
 
         job = Job(source, _model(model, scale), options)
         part = Window(*window) if window else source.bounds
         if output is None:
             return like(cube, job.to_memory(part, kind, progress))
         destination = conversion.Destination(Path(output), kind, compress, overwrite)
-        extras = Extras(reference, path_or_none(preview), path_or_none(uncertainty))
-        return deliver(job, part, destination, extras, progress)
+        side_files = SideFiles(reference, path_or_none(preview), path_or_none(uncertainty))
+        return deliver(job, part, destination, side_files, progress)
 
 
 def metrics(
@@ -202,12 +202,12 @@ def evaluate(
     report: PathLike | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
-    **computing: Unpack[Computing],
+    **computing: Unpack[DeviceOptions],
 ) -> Evaluation:
     """Reduce each cube, restore it with each model, and score that beside bicubic."""
-    from hsisr.scoring.evaluation import Trial, evaluate_scene
+    from hsisr.evaluation.scene import EvaluationSettings, evaluate_scene
 
-    trial = Trial(
+    settings = EvaluationSettings(
         Degradation(scale, Blur.parse(degrade), snr, seed),
         _options(scale, **computing),
         Scoring(scale, peak, band_peak),
@@ -220,7 +220,7 @@ def evaluate(
     for cube in cubes if isinstance(cubes, list | tuple | Iterator) else [cubes]:
         with opened(cube) as source:
             page.spare(source.files)
-            rows += [*evaluate_scene(source, named, trial, progress, page.observe)]
+            rows += [*evaluate_scene(source, named, settings, progress, page.observe)]
     if not rows:
         raise UsageError("There is nothing to evaluate; give at least one cube.")
     evaluation = Evaluation(scale, rows)

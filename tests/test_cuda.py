@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import hsisr
-from hsisr.sample import make_scene
+from hsisr.evaluation.demo_scene import make_scene
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from hsisr import __version__
 from hsisr.cli import degrade, demo, evaluate, info, metrics, models, train, upscale
 from hsisr.cli.failure import FAILURES, report_failure
+from hsisr.core.version import __version__
 
 app = typer.Typer(
     help="Sharpen hyperspectral cubes x2, x4 or x8 with pretrained networks.",

@@ -26,13 +26,14 @@ def degrade(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Make a coarser cube, as a sensor with a given blur and noise would see it."""
-    from hsisr import batch, conversion, degradation
-    from hsisr.cube import shape_text
-    from hsisr.encoding import parse_dtype
+    from hsisr.core.cube import shape_text
+    from hsisr.core.encoding import parse_dtype
+    from hsisr.formats import conversion
     from hsisr.formats.base import ReadOptions
     from hsisr.formats.reader import open_cube
     from hsisr.formats.writer import check_free, output_files
-    from hsisr.resample import Blur
+    from hsisr.runtime import batch, degradation
+    from hsisr.sensor.resample import Blur
 
     how, kind = degradation.Degradation(scale, Blur.parse(blur), snr, seed), parse_dtype(dtype)
     reading = ReadOptions(variable, band_axis, nodata, wavelengths, mask)

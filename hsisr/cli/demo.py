@@ -23,11 +23,11 @@ def demo(
 ) -> None:
     """Make up a scene, blur it, sharpen it again, and save a picture."""
     from hsisr.cli.tables import print_scores
-    from hsisr.cube import shape_text
-    from hsisr.degradation import Degradation, degrade
+    from hsisr.core.cube import shape_text
+    from hsisr.evaluation.demo_scene import make_scene
     from hsisr.formats.writer import check_free
-    from hsisr.resample import Blur
-    from hsisr.sample import make_scene
+    from hsisr.runtime.degradation import Degradation, degrade
+    from hsisr.sensor.resample import Blur
 
     names = itertools.chain(["hsisr-demo"], (f"hsisr-demo-{n}" for n in itertools.count(2)))
     folder = output or next(Path(name) for name in names if overwrite or not Path(name).exists())

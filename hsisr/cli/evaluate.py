@@ -9,12 +9,12 @@ from typer import Argument, Option
 import hsisr
 from hsisr.cli import options as shared
 from hsisr.cli.terminal import print_json, progress_bar, say
-from hsisr.errors import HsisrError, UsageError
+from hsisr.core.errors import HsisrError, UsageError
 
 if TYPE_CHECKING:
-    from hsisr.cube import Source
-    from hsisr.models.weights import Model
-    from hsisr.scoring.results import Evaluation
+    from hsisr.core.cube import Source
+    from hsisr.evaluation.results import Evaluation
+    from hsisr.model.weights import Model
 
 
 def evaluate(

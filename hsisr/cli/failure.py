@@ -1,7 +1,7 @@
 """How a failure reaches the user: one sentence and an exit code."""
 
 from hsisr.cli.terminal import warn
-from hsisr.errors import HsisrError, UsageError
+from hsisr.core.errors import HsisrError, UsageError
 
 FAILURES = (HsisrError, OSError, MemoryError)
 FAILED, WRONG_CALL = 1, 2

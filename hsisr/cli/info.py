@@ -10,7 +10,7 @@ from hsisr.cli import options as shared
 from hsisr.cli.terminal import print_json, print_table
 
 if TYPE_CHECKING:
-    from hsisr.cube import Source
+    from hsisr.core.cube import Source
 
 
 def info(

@@ -9,9 +9,9 @@ from hsisr.cli.terminal import print_json, print_table
 
 def models(as_json: shared.Json = False) -> None:
     """List the shipped weights."""
-    from hsisr.models.card import digest, read_card, shipped_weights
-    from hsisr.models.settings import ARCHITECTURES
-    from hsisr.resample import SCALES
+    from hsisr.model.card import digest, read_card, shipped_weights
+    from hsisr.networks.settings import ARCHITECTURES
+    from hsisr.sensor.resample import SCALES
 
     files = [shipped_weights(model, scale) for model in ARCHITECTURES for scale in SCALES]
     records: list[dict[str, Any]] = [

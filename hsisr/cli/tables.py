@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from hsisr.cli.terminal import print_table, say
-from hsisr.scoring.metrics import NAMES, Scores
-from hsisr.scoring.results import HEADINGS, Row, shown
+from hsisr.evaluation.metrics import NAMES, Scores
+from hsisr.evaluation.results import HEADINGS, Row, shown
 
 
 def print_scores(rows: Mapping[str, Mapping[str, float]]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from hsisr.progress import Progress, silent
+from hsisr.core.progress import Progress, silent
 
 WIDE = 200
 

@@ -9,10 +9,10 @@ from typer import Argument, Exit, Option
 
 from hsisr.cli import options as shared
 from hsisr.cli.terminal import progress_bar, say, warn
-from hsisr.errors import UsageError
+from hsisr.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from hsisr.progress import Progress
+    from hsisr.core.progress import Progress
     from hsisr.training.loop import Watcher
     from hsisr.training.record import State
     from hsisr.training.run import Outcome, Run

@@ -12,11 +12,11 @@ import hsisr
 from hsisr.cli import options as shared
 from hsisr.cli.failure import FAILED, FAILURES, describe
 from hsisr.cli.terminal import print_json, progress_bar, say, warn
-from hsisr.errors import UsageError
+from hsisr.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from hsisr.batch import Item
-    from hsisr.upscaling.delivery import Delivered
+    from hsisr.evaluation.delivery import UpscaleSummary
+    from hsisr.runtime.batch import Item
 
 
 def upscale(
@@ -75,13 +75,13 @@ def upscale(
     ] = False,
 ) -> None:
     """Sharpen cubes x2, x4 or x8."""
-    from hsisr import batch
-    from hsisr.cube import Part
+    from hsisr.core.cube import Part
     from hsisr.formats.base import ReadOptions
     from hsisr.formats.reader import open_cube
     from hsisr.formats.writer import check_free, output_files
-    from hsisr.resample import Blur
-    from hsisr.upscaling.options import Options
+    from hsisr.runtime import batch
+    from hsisr.runtime.options import Options
+    from hsisr.sensor.resample import Blur
 
     Options(scale, Blur.parse_or_auto(blur), device, precision, tile)
     part, reading = (
@@ -95,13 +95,13 @@ def upscale(
     @cache
     def network() -> Any:
         """Loaded once, and only after a file has opened, so that a wrong path is told at once."""
-        from hsisr.upscaling.device import choose_device
+        from hsisr.runtime.device import choose_device
 
         choose_device(device)
         bicubic = model == "bicubic" and not weights
         return model if bicubic else hsisr.load_model(model, scale, weights=weights)
 
-    def run(item: "Item") -> "Delivered":
+    def run(item: "Item") -> "UpscaleSummary":
         with open_cube(item.input, reading) as source, progress_bar() as progress:
             check_free(output_files(item.output), source.files, overwrite)
             chosen = Part(source, bands=_parse_bands(bands, source.shape[2])) if bands else source
@@ -157,9 +157,9 @@ def _parse_bands(text: str, count: int) -> list[int]:
     return list(dict.fromkeys(chosen))
 
 
-def _announce(done: "Delivered", as_json: bool) -> dict[str, Any]:
+def _announce(done: "UpscaleSummary", as_json: bool) -> dict[str, Any]:
     from hsisr.cli.tables import print_scores
-    from hsisr.cube import shape_text
+    from hsisr.core.cube import shape_text
 
     for note in done.notes:
         warn(f"Note: {note}")

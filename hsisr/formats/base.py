@@ -9,10 +9,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from hsisr.cube import Shape, Source, check_cube, shape_text
-from hsisr.errors import FormatError, HsisrError
-from hsisr.metadata import Metadata
-from hsisr.window import Window
+from hsisr.core.cube import Shape, Source, check_cube, shape_text
+from hsisr.core.errors import FormatError, HsisrError
+from hsisr.core.metadata import Metadata
+from hsisr.core.window import Window
 
 AXES = "rcb"
 """Rows, columns, bands. A layout names the same three, slowest first: BSQ is "brc"."""
@@ -98,7 +98,7 @@ class StoredCube(Source):
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class OutputProfile:
     """Everything about an output that is known before its pixels are."""
 
     shape: Shape
@@ -141,8 +141,8 @@ class Sink(ABC):
 
 
 class MemorySink(Sink):
-    def __init__(self, blueprint: Blueprint) -> None:
-        self.data = np.empty(blueprint.shape, blueprint.dtype)
+    def __init__(self, profile: OutputProfile) -> None:
+        self.data = np.empty(profile.shape, profile.dtype)
 
     def buffer(self, window: Window, bands: int, dtype: np.dtype) -> np.ndarray:
         return self.data[window.slices]

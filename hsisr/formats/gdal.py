@@ -10,7 +10,7 @@ from rasterio.crs import CRS
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import Affine
 
-from hsisr.georeference import ControlPoint, Georeference
+from hsisr.core.georeference import ControlPoint, Georeference
 
 CACHE_BYTES = 2**26
 """GDAL's default is a twentieth of the machine's memory, and it fills it."""

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hsisr.cube import PHOTOGRAPH_BANDS, Cube, Source
-from hsisr.errors import FormatError
+from hsisr.core.cube import PHOTOGRAPH_BANDS, Cube, Source
+from hsisr.core.errors import FormatError
+from hsisr.core.metadata import Metadata
 from hsisr.formats.base import Box, ReadOptions, StoredCube, layout_with_bands_at
-from hsisr.formats.mat import array_band_axis
+from hsisr.formats.mat.reader import array_band_axis
 from hsisr.formats.raw import RawArray, scratch_file, spool
-from hsisr.metadata import Metadata
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".webp")
 BAND_SUFFIXES = (*IMAGE_SUFFIXES, ".tif", ".tiff")
@@ -29,7 +29,7 @@ def open_image(path: Path) -> Source:
     with Image.open(path) as image:
         colour = len(image.getbands()) > 1 or image.mode in ("P", "1")
         if colour and image.format == "PNG" and path.read_bytes()[PNG_DEPTH_BYTE] == 16:
-            from hsisr.formats.geotiff import GdalCube
+            from hsisr.formats.tiff.geotiff import GdalCube
 
             return GdalCube(path, "PNG", one_strip=True)  # Pillow would keep only 8 bits.
         values = np.atleast_3d(np.asarray(image.convert("RGB") if colour else image))

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hsisr.cube import Part, Source, shape_text
-from hsisr.errors import FormatError
-from hsisr.formats import envi, images, mat
+from hsisr.core.cube import Part, Source, shape_text
+from hsisr.core.errors import FormatError
+from hsisr.core.window import Window
+from hsisr.formats import images
 from hsisr.formats.base import ReadOptions, reading
+from hsisr.formats.envi import cube as envi
+from hsisr.formats.mat import reader as mat
 from hsisr.formats.wavelengths import with_wavelengths
-from hsisr.window import Window
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf")
 CUBE_SUFFIXES = (".hdr", ".mat", ".npy", *TIFF_SUFFIXES, *images.IMAGE_SUFFIXES)
@@ -54,7 +56,7 @@ def _open(path: Path, options: ReadOptions) -> Source:
     if suffix == ".mat":
         return mat.open_mat(path, options)
     if suffix in TIFF_SUFFIXES:
-        from hsisr.formats.tiff import open_tiff
+        from hsisr.formats.tiff.reader import open_tiff
 
         return open_tiff(path, options)
     if suffix == ".npy":

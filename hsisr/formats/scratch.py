@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from hsisr.cube import Source
-from hsisr.formats.base import AXES, Blueprint, Sink, box
+from hsisr.core.cube import Source
+from hsisr.core.window import Window
+from hsisr.formats.base import AXES, OutputProfile, Sink, box
 from hsisr.formats.raw import RawArray, scratch_file
-from hsisr.window import Window
 
 MEMORY_BYTES = 2**27
 
 
 class Scratch(Sink, Source):
-    def __init__(self, name: str, blueprint: Blueprint) -> None:
-        self.name, self.metadata = name, blueprint.metadata
-        self.shape, self.dtype = blueprint.shape, blueprint.dtype
+    def __init__(self, name: str, profile: OutputProfile) -> None:
+        self.name, self.metadata = name, profile.metadata
+        self.shape, self.dtype = profile.shape, profile.dtype
         self._array: np.ndarray | RawArray
-        if blueprint.size <= MEMORY_BYTES:
+        if profile.size <= MEMORY_BYTES:
             self._array = np.empty(self.shape, self.dtype)
         else:
             self._array = RawArray(self.held.enter_context(scratch_file()), self.shape, self.dtype)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hsisr.cube import Source
-from hsisr.errors import FormatError
+from hsisr.core.cube import Source
+from hsisr.core.errors import FormatError
+from hsisr.core.metadata import Metadata
 from hsisr.formats.base import reading
-from hsisr.metadata import Metadata
 
 NUMBER = re.compile(r"[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?")
 

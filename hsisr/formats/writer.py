@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hsisr.errors import HsisrError, UsageError
-from hsisr.formats import envi
-from hsisr.formats.base import Blueprint, Sink
-from hsisr.formats.mat_writer import create_mat
+from hsisr.core.errors import HsisrError, UsageError
+from hsisr.formats.base import OutputProfile, Sink
+from hsisr.formats.envi import cube as envi
+from hsisr.formats.mat.writer import create_mat
 from hsisr.formats.reader import TIFF_SUFFIXES, header_of
 
 ENVI_SUFFIXES = (".hdr", *envi.DATA_SUFFIXES)
@@ -95,36 +95,36 @@ def storable(path: Path, dtype: np.dtype) -> np.dtype:
     )
 
 
-def _sink(files: list[Path], partial: list[Path], blueprint: Blueprint) -> Sink:
+def _sink(files: list[Path], partial: list[Path], profile: OutputProfile) -> Sink:
     suffix = files[0].suffix.lower()
     if suffix == ".mat":
-        return create_mat(partial[0], blueprint)
+        return create_mat(partial[0], profile)
     if suffix in TIFF_SUFFIXES:
-        from hsisr.formats.geotiff import GeoTiffSink
+        from hsisr.formats.tiff.geotiff import GeoTiffSink
 
-        return GeoTiffSink(partial[0], blueprint)
-    if blueprint.compress:
+        return GeoTiffSink(partial[0], profile)
+    if profile.compress:
         raise UsageError("ENVI is not written compressed; write a .tif, or leave out --compress.")
     if suffix[1:] in envi.LAYOUTS:
-        blueprint = replace(blueprint, metadata=replace(blueprint.metadata, interleave=suffix[1:]))
-    return envi.EnviSink(partial[0], partial[1], blueprint)
+        profile = replace(profile, metadata=replace(profile.metadata, interleave=suffix[1:]))
+    return envi.EnviSink(partial[0], partial[1], profile)
 
 
 @contextmanager
 def create_cube(
-    path: Path, blueprint: Blueprint, inputs: Sequence[Path] = (), overwrite: bool = False
+    path: Path, profile: OutputProfile, inputs: Sequence[Path] = (), overwrite: bool = False
 ) -> Iterator[Sink]:
     files = output_files(path)
     check_free(files, inputs, overwrite)
     with staged(*files) as partial:
         free = shutil.disk_usage(path.parent).free
-        if free < blueprint.size:
+        if free < profile.size:
             raise HsisrError(
-                f"{path} needs {blueprint.size / 1e6:,.0f} MB and its disk has "
+                f"{path} needs {profile.size / 1e6:,.0f} MB and its disk has "
                 f"{free / 1e6:,.0f} MB free; make room, choose another disk, or take a part with "
                 "--window or --bands."
             )
-        sink = _sink(files, partial, blueprint)
+        sink = _sink(files, partial, profile)
         try:
             yield sink
             sink.finish()

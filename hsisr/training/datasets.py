@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hsisr.errors import HsisrError, UsageError
+from hsisr.core.errors import HsisrError, UsageError
+from hsisr.core.progress import Progress
+from hsisr.core.window import Window
 from hsisr.formats.base import ReadOptions
 from hsisr.formats.reader import open_cube
-from hsisr.models.settings import FRLGNSettings
-from hsisr.progress import Progress
+from hsisr.networks.settings import FRLGNSettings
 from hsisr.training.download import (
     ARCHIVE_SUFFIXES,
     RemoteFile,
@@ -19,7 +20,6 @@ from hsisr.training.download import (
 )
 from hsisr.training.recipe import Recipe
 from hsisr.training.split import Region, Split
-from hsisr.window import Window
 
 PAVIA_TEST = 144
 FRLGN_TEST = 512

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hsisr.errors import HsisrError
-from hsisr.progress import Progress
+from hsisr.core.errors import HsisrError
+from hsisr.core.progress import Progress
 
 ARCHIVE_SUFFIXES = (".zip", ".tgz")
 TIMEOUT_SECONDS = 30

@@ -11,16 +11,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from hsisr.errors import HsisrError
+from hsisr.core.errors import HsisrError
 from hsisr.formats.writer import write_whole
-from hsisr.models.weights import Model, weights_bytes
+from hsisr.model.weights import Model, weights_bytes
+from hsisr.runtime.device import fastest_precision
 from hsisr.training.losses import total_loss
 from hsisr.training.optimisation import Optimisation
 from hsisr.training.patches import PatchSampler
 from hsisr.training.ranks import Ranks
 from hsisr.training.record import RunFolder, State
 from hsisr.training.validation import Validator
-from hsisr.upscaling.device import fastest_precision
 
 VALIDATIONS = 8
 LOG_ROWS = 200

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hsisr.models.blur import GAUSSIAN
-from hsisr.models.network import Prediction, bicubic
+from hsisr.networks.blur_estimator import GAUSSIAN
+from hsisr.networks.network import Prediction, bicubic
 from hsisr.training.patches import Batch
-from hsisr.training.recipe import Schooling
+from hsisr.training.recipe import TrainingSettings
 
 JUDGE_WEIGHT = 0.1
 
@@ -45,13 +45,13 @@ def relative_error(error: Tensor, interpolation_error: Tensor, valid: Tensor) ->
     return (rms(error) / rms(interpolation_error).clamp_min(0.1)).mean()
 
 
-def misjudgement(verdict: Tensor, blur: Tensor) -> Tensor:
+def blur_loss(verdict: Tensor, blur: Tensor) -> Tensor:
     """The cross-entropy of the kind of blur, and the squared error of a Gaussian's MTF."""
     mtf_error = blur[:, GAUSSIAN] * (verdict[:, -1] - blur[:, -1]).square()
     return functional.cross_entropy(verdict[:, :-1], blur[:, :-1]) + mtf_error.mean()
 
 
-def total_loss(prediction: Prediction, batch: Batch, training: Schooling) -> Tensor:
+def total_loss(prediction: Prediction, batch: Batch, training: TrainingSettings) -> Tensor:
     """Equation 29, and the judge's loss where there is one."""
     result, features, verdict = prediction
     error = result - batch.truth
@@ -65,5 +65,5 @@ def total_loss(prediction: Prediction, batch: Batch, training: Schooling) -> Ten
     if training.ssg_weight:
         loss = loss + training.ssg_weight * spatial_spectral_gradient(result)
     if verdict is not None:
-        loss = loss + JUDGE_WEIGHT * misjudgement(verdict, batch.blur)
+        loss = loss + JUDGE_WEIGHT * blur_loss(verdict, batch.blur)
     return loss

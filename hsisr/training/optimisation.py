@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from hsisr.models.network import Network
+from hsisr.networks.network import Network
 from hsisr.training.muon import Muon
-from hsisr.training.recipe import Schooling
+from hsisr.training.recipe import TrainingSettings
 
 WARM_UP_STEPS = 40
 ADAM_SHARE = 0.3
@@ -15,7 +15,9 @@ LONGEST_GRADIENT = 1.0
 
 
 class Optimisation:
-    def __init__(self, network: Network, training: Schooling, precision: torch.dtype) -> None:
+    def __init__(
+        self, network: Network, training: TrainingSettings, precision: torch.dtype
+    ) -> None:
         self.training, self.parameters = training, dict(network.named_parameters())
         device = next(network.parameters()).device.type
         self.scaler = torch.GradScaler(device, enabled=precision == torch.half)

@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hsisr.models.blur import blur_hint
-from hsisr.resample import Blur, reduction
-from hsisr.training.recipe import Schooling
+from hsisr.core.window import Window
+from hsisr.model.components import contrast, high_pass
+from hsisr.networks.blur_estimator import blur_condition
+from hsisr.sensor.resample import Blur, reduction
+from hsisr.training.recipe import TrainingSettings
 from hsisr.training.store import Chip, ChipStore
 from hsisr.training.variation import (
     CHANNELS,
@@ -20,8 +22,6 @@ from hsisr.training.variation import (
     soften,
     sometimes,
 )
-from hsisr.upscaling.components import contrast, high_pass
-from hsisr.window import Window
 
 MOST_SHRINKING = 1.6
 TOLD_SHARE = 0.35
@@ -38,9 +38,9 @@ SMALL_SHARE = 0.1
 class Batch:
     inputs: Tensor
     blur: Tensor
-    """The true blur, as a hint."""
+    """The true blur, as a condition."""
     told: Tensor
-    """(N, 1): 1 where the network is given that hint."""
+    """(N, 1): 1 where the network is given that condition."""
     coarse: Tensor
     truth: Tensor
     valid: Tensor
@@ -54,7 +54,7 @@ def spare_bytes(device: torch.device) -> int:
 
 class PatchSampler:
     def __init__(
-        self, store: ChipStore, training: Schooling, scale: int, device: torch.device
+        self, store: ChipStore, training: TrainingSettings, scale: int, device: torch.device
     ) -> None:
         self.store, self.training, self.scale, self.device = store, training, scale, device
         chips = store.chips
@@ -155,9 +155,9 @@ class PatchSampler:
         matrices = [[reduction(side, self.scale, blur) for blur in pair] for pair in blurs]
         down, across = self._tensor(np.array(matrices)).split(1, 1)
         coarse = down @ truth @ across.mT
-        hint = torch.stack([(blur_hint(a) + blur_hint(b)) / 2 for a, b in blurs])
+        condition = torch.stack([(blur_condition(a) + blur_condition(b)) / 2 for a, b in blurs])
         if self.training.blur == "mix":
             strength = sometimes(NOISY_SHARE, NOISE_RANGE, count, rng)
             noise = self._tensor(rng.standard_normal(coarse.shape) * strength[:, None, None, None])
             coarse = coarse + noise * contrast(high_pass(coarse)) * (coarse != 0)
-        return coarse, hint.to(self.device)
+        return coarse, condition.to(self.device)

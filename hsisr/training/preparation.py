@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hsisr.cube import PHOTOGRAPH_BANDS, Part, Source
-from hsisr.errors import HsisrError
-from hsisr.gaps import fill_gaps, read_with_gaps
-from hsisr.progress import Progress
+from hsisr.core.cube import PHOTOGRAPH_BANDS, Part, Source
+from hsisr.core.errors import HsisrError
+from hsisr.core.gaps import fill_gaps, read_with_gaps
+from hsisr.core.progress import Progress
+from hsisr.model.conditioning import normalised
+from hsisr.model.statistics import scene_statistics
 from hsisr.training.split import FEWEST_COARSE_PIXELS, Region
 from hsisr.training.store import ChipStore
 from hsisr.training.variation import CHANNELS
-from hsisr.upscaling.conditioning import normalised
-from hsisr.upscaling.survey import take_survey
 
 CHIP_SIDE = 512
 FEWEST_VALID = 0.1
@@ -30,13 +30,13 @@ def _add_chip(store: ChipStore, chip: Source, group: int, components: bool) -> N
         return
     photograph = components and values.dtype == np.uint8 and chip.shape[2] <= PHOTOGRAPH_BANDS
     if components and not photograph:
-        survey = take_survey(chip, CHANNELS)
-        values = normalised(values, survey.level, survey.unit)
+        statistics = scene_statistics(chip, CHANNELS)
+        values = normalised(values, statistics.level, statistics.unit)
     if gaps is not None:
         values = values.astype(np.float32)
         fill_gaps(values, gaps, FILL_RINGS)
     if components and not photograph:
-        values = values @ survey.basis.analysis.numpy()
+        values = values @ statistics.basis.analysis.numpy()
     if values.min() < values.max():
         store.add(values, valid, group, photograph)
 

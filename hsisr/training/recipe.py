@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from hsisr.errors import UsageError
-from hsisr.models.settings import Architecture, CSSFENetSettings, FRLGNSettings
-from hsisr.resample import Blur
-from hsisr.settings import check_range, updated
+from hsisr.core.errors import UsageError
+from hsisr.core.settings import check_range, updated
+from hsisr.networks.settings import Architecture, CSSFENetSettings, FRLGNSettings
+from hsisr.sensor.resample import Blur
 from hsisr.training.variation import CHANNELS
 
 
 @dataclass(frozen=True)
-class Schooling:
+class TrainingSettings:
     """The `[training]` table of a configuration file."""
 
     start: Literal["shipped", "nothing"] = "shipped"
@@ -54,7 +54,7 @@ class Schooling:
 class Recipe:
     name: str
     network: Architecture
-    training: Schooling
+    training: TrainingSettings
 
     def configured(self, path: Path) -> "Recipe":
         """With the changes that a TOML file asks for."""
@@ -69,16 +69,16 @@ class Recipe:
             raise UsageError(f"The configuration {path} is wrong: {error}") from error
 
 
-_PAPER = Schooling(
+_PAPER = TrainingSettings(
     start="nothing", components=0, blur="bicubic", patch=32, optimiser="adam", epochs=100,
     weight_decay=0.0, loss="mae",
 )  # fmt: skip
 
-_RECIPES: dict[tuple[str, str], tuple[Architecture, Schooling]] = {
-    ("default", "cssfenet"): (CSSFENetSettings(light=True), Schooling()),
+_RECIPES: dict[tuple[str, str], tuple[Architecture, TrainingSettings]] = {
+    ("default", "cssfenet"): (CSSFENetSettings(light=True), TrainingSettings()),
     ("default", "frlgn"): (
         FRLGNSettings(width=64, iterations=2, groups=2, light=True),
-        Schooling(),
+        TrainingSettings(),
     ),
     ("paper", "cssfenet"): (
         CSSFENetSettings(),

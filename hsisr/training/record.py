@@ -8,9 +8,9 @@ from typing import Any
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from hsisr.errors import HsisrError
+from hsisr.core.errors import HsisrError
 from hsisr.formats.writer import staged, write_whole
-from hsisr.models.card import read_header
+from hsisr.model.card import read_header
 
 FORMAT_VERSION = 1
 COLUMNS = ("step", "seconds", "learning_rate", "loss", "validation_gain")

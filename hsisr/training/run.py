@@ -10,16 +10,17 @@ from typing import Any
 
 from torch import Tensor
 
-from hsisr import __version__
-from hsisr.degradation import Degradation
-from hsisr.errors import HsisrError, UsageError
+from hsisr.core.errors import HsisrError, UsageError
+from hsisr.core.progress import Progress
+from hsisr.core.version import __version__
+from hsisr.evaluation.metrics import Scoring
+from hsisr.evaluation.results import Evaluation
+from hsisr.evaluation.scene import EvaluationSettings, evaluate_scene
 from hsisr.formats.base import ReadOptions
-from hsisr.models.weights import load_weights
-from hsisr.progress import Progress
-from hsisr.resample import Blur, check_scale
-from hsisr.scoring.evaluation import Trial, evaluate_scene
-from hsisr.scoring.metrics import Scoring
-from hsisr.scoring.results import Evaluation
+from hsisr.model.weights import load_weights
+from hsisr.runtime.degradation import Degradation
+from hsisr.runtime.device import choose_device
+from hsisr.sensor.resample import Blur, check_scale
 from hsisr.training.datasets import Dataset, named_dataset
 from hsisr.training.loop import Trainer, Watcher
 from hsisr.training.patches import PatchSampler
@@ -31,7 +32,6 @@ from hsisr.training.split import Split, split_own
 from hsisr.training.start import starting_model
 from hsisr.training.store import ChipStore
 from hsisr.training.validation import Validator, options_for
-from hsisr.upscaling.device import choose_device
 
 DEFAULT_MINUTES = 10.0
 
@@ -174,7 +174,7 @@ def _test(
 ) -> Evaluation:
     """By the papers' protocol: bicubic reduction, and each band's own peak in MPSNR."""
     training = recipe.training
-    trial = Trial(
+    settings = EvaluationSettings(
         Degradation(run.scale, Blur.parse("bicubic" if training.blur == "mix" else training.blur)),
         options_for(training, run.scale, run.device),
         Scoring(peak=dataset.peak, band_peak=True),
@@ -183,6 +183,6 @@ def _test(
     models, rows = {run.model: load_weights(run.folder.weights)}, []
     for index, region in enumerate(split.test):
         with region.open() as source:
-            rows += [*evaluate_scene(source, models, trial)]
+            rows += [*evaluate_scene(source, models, settings)]
         progress("Testing", (index + 1) / len(split.test))
     return Evaluation(run.scale, rows)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hsisr.cube import Part, Source
-from hsisr.errors import HsisrError
+from hsisr.core.cube import Part, Source
+from hsisr.core.errors import HsisrError
+from hsisr.core.window import Window
 from hsisr.formats.base import ReadOptions
 from hsisr.formats.reader import Masked, find_cubes, open_cube
-from hsisr.window import Window
 
 WHOLE_SCENES_FROM = 10
 """A group of this many scenes gives up whole scenes for validation; a smaller one, strips."""

@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 from torch.nn import functional
 
-from hsisr.errors import HsisrError, UsageError
-from hsisr.models.card import Card, shipped_weights
-from hsisr.models.weights import Model, build, load_weights
+from hsisr.core.errors import HsisrError, UsageError
+from hsisr.model.card import Card, shipped_weights
+from hsisr.model.weights import Model, build, load_weights
 from hsisr.training.recipe import Recipe
 
 

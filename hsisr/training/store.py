@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hsisr.core.window import Window
 from hsisr.formats.raw import scratch_file
-from hsisr.window import Window
 
 
 @dataclass(frozen=True)

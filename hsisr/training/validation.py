@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hsisr.cube import Cube, Part, Source
-from hsisr.degradation import Degradation, cropped, degrade
-from hsisr.errors import HsisrError
-from hsisr.gaps import as_floats
-from hsisr.models.weights import Model
-from hsisr.resample import BLURS, Blur
-from hsisr.scoring.metrics import Scoring, score
-from hsisr.training.recipe import Schooling
+from hsisr.core.cube import Cube, Part, Source
+from hsisr.core.errors import HsisrError
+from hsisr.core.gaps import as_floats
+from hsisr.evaluation.metrics import Scoring, score
+from hsisr.model.weights import Model
+from hsisr.runtime.degradation import Degradation, cropped, degrade
+from hsisr.runtime.job import Job
+from hsisr.runtime.options import Options
+from hsisr.sensor.resample import BLURS, Blur
+from hsisr.training.recipe import TrainingSettings
 from hsisr.training.split import FEWEST_COARSE_PIXELS, Region
-from hsisr.upscaling.job import Job
-from hsisr.upscaling.options import Options
 
 CROP = 256
 MOST_CROPS = 32
 MOST_VALUES = 2**25
 
 
-def options_for(training: Schooling, scale: int, device: str) -> Options:
+def options_for(training: TrainingSettings, scale: int, device: str) -> Options:
     """Weights for one blur are told it, except the papers', which have no consistency step."""
     told = training.blur != "mix" and training.components
     return Options(scale, Blur.parse(training.blur) if told else None, device)
@@ -41,7 +41,7 @@ class _Case:
 
 class Validator:
     def __init__(
-        self, regions: Sequence[Region], training: Schooling, scale: int, device: str
+        self, regions: Sequence[Region], training: TrainingSettings, scale: int, device: str
     ) -> None:
         self.options, self.cases = options_for(training, scale, device), []
         blurs = BLURS if training.blur == "mix" else [training.blur]

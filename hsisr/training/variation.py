@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hsisr.resample import DEFAULT_MTF, Blur
-from hsisr.upscaling.components import TINY, leading_directions
-from hsisr.upscaling.decorrelation import RIDGE
+from hsisr.model.components import TINY, leading_directions
+from hsisr.model.decorrelation import RIDGE
+from hsisr.sensor.resample import DEFAULT_MTF, Blur
 
 CHANNELS = 8
 """Patches are brought to this many channels, so that any sources can share a batch."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import hsisr
-from hsisr.scoring.metrics import NAMES
+from hsisr.evaluation.metrics import NAMES
 from tests.support import names, scene
 
 

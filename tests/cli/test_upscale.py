@@ -12,8 +12,8 @@ from rasterio.transform import Affine
 from scipy.io import loadmat, savemat
 
 import hsisr
-from hsisr.models import weights
-from hsisr.models.card import digest, shipped_weights
+from hsisr.model import weights
+from hsisr.model.card import digest, shipped_weights
 from tests.support import blocks, names, read_gdal, scene, write_envi, write_geotiff
 
 VALUES = scene(12, 10, 6, "uint16")

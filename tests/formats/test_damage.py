@@ -7,7 +7,7 @@ import tifffile
 from rasterio.transform import Affine
 
 import hsisr
-from hsisr.formats import mat_writer
+from hsisr.formats.mat import writer as mat_writer
 from tests.support import scene, write_envi, write_geotiff
 
 VALUES = scene(10, 8, 5, "int16")

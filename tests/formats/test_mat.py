@@ -7,10 +7,11 @@ from scipy.io import loadmat, savemat
 from scipy.io.matlab import matfile_version
 
 import hsisr
-from hsisr.formats import mat_variables, mat_writer
-from hsisr.formats.base import Blueprint
-from hsisr.metadata import Metadata
-from hsisr.window import Window
+from hsisr.core.metadata import Metadata
+from hsisr.core.window import Window
+from hsisr.formats.base import OutputProfile
+from hsisr.formats.mat import variables as mat_variables
+from hsisr.formats.mat import writer as mat_writer
 from tests.support import scene
 
 VALUES = scene(9, 7, 6, "uint16")
@@ -104,8 +105,8 @@ def test_a_large_result_is_version_7_3_from_the_start(monkeypatch):
 def test_version_73_takes_windows_on_and_off_its_chunks(monkeypatch, compress, dtype, piece):
     monkeypatch.setattr(mat_writer, "CHUNK", 4)
     values = np.random.default_rng(0).uniform(0, 250, (10, 13, 3)).astype(dtype)
-    blueprint = Blueprint(values.shape, values.dtype, Metadata(), compress)
-    sink = mat_writer.Hdf5Sink(Path("a.mat"), blueprint)
+    profile = OutputProfile(values.shape, values.dtype, Metadata(), compress)
+    sink = mat_writer.Hdf5Sink(Path("a.mat"), profile)
     for window in Window(0, 0, 10, 13).tiles(*piece):
         sink.write(window, values[window.slices])
     sink.finish()

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import hsisr
-from hsisr.cube import MAX_BANDS, MAX_SIDE
+from hsisr.core.cube import MAX_BANDS, MAX_SIDE
 from tests.support import scene, write_envi
 
 VALUES = scene(8, 6, 11, "uint16")

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 import hsisr
-from hsisr.encoding import DTYPES
-from hsisr.formats import geotiff, mat_writer
+from hsisr.core.encoding import DTYPES
+from hsisr.core.window import Window
+from hsisr.formats.mat import writer as mat_writer
 from hsisr.formats.reader import open_cube
-from hsisr.upscaling import engine
-from hsisr.window import Window
+from hsisr.formats.tiff import geotiff
+from hsisr.runtime import engine
 from tests.support import FULL, read_gdal, scene
 
 NAMES = ["a.hdr", "a.bil", "a.bip", "a.tif", "a.mat", "v73.mat"]
@@ -61,7 +62,7 @@ def test_streaming_in_small_pieces_gives_the_same_file(name, scale, dtype, monke
     values[3:6, 8:12] = 255
     expected = hsisr.upscale(values, scale, nodata=255, **how)
     for module, constant, value in [
-        (engine, "PANEL_BYTES", 1), (engine, "PANEL_ROWS", (16, 16)), (engine, "BLOCK_BYTES", 1),
+        (engine, "STRIP_BYTES", 1), (engine, "STRIP_ROWS", (16, 16)), (engine, "BLOCK_BYTES", 1),
         (geotiff, "BLOCK", 32), (mat_writer, "LARGEST_CLASSIC", 0 if "v73" in name else 1e9),
         (mat_writer, "CHUNK", 32), (mat_writer.Hdf5Sink, "block", 32),
         (engine, "SMALL_AREA", 0),

@@ -5,7 +5,8 @@ import tifffile
 from PIL import Image
 
 import hsisr
-from hsisr.formats import geotiff, tiff
+from hsisr.formats.tiff import geotiff
+from hsisr.formats.tiff import reader as tiff
 from tests.support import blocks, read_gdal, scene, slanted_border, write_geotiff
 
 VALUES = scene(24, 20, 6, "uint16")

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import hsisr
-from hsisr.formats import mat_writer
-from hsisr.upscaling import engine
-from hsisr.upscaling.inference import Inference
+from hsisr.formats.mat import writer as mat_writer
+from hsisr.runtime import engine
+from hsisr.runtime.inference import Inference
 from tests.support import names, scene, spawn
 
 OUTPUTS = ["out.hdr", "out.tif", "out.mat"]
@@ -33,7 +33,7 @@ def test_a_failed_tile_fails_the_run(tmp_path, monkeypatch, output):
 
     monkeypatch.setattr(Inference, "_predict", failing)
     monkeypatch.setattr(engine, "SMALL_AREA", 0)
-    monkeypatch.setattr(engine, "PANEL_ROWS", (4, 4))
+    monkeypatch.setattr(engine, "STRIP_ROWS", (4, 4))
     with pytest.raises(RuntimeError, match="fifth tile"):
         hsisr.upscale(scene(), 2, output, tile=8, overwrite=True)
     assert contents(tmp_path) == before

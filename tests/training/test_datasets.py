@@ -15,12 +15,12 @@ from PIL import Image
 from scipy.io import savemat
 
 import hsisr
-from hsisr.gaps import as_floats
-from hsisr.progress import silent
+from hsisr.core.gaps import as_floats
+from hsisr.core.progress import silent
+from hsisr.core.window import Window
 from hsisr.training import datasets
 from hsisr.training.datasets import CAVE_TEST, DATASETS
 from hsisr.training.download import cache_folder
-from hsisr.window import Window
 from tests.support import names, scene, write_envi
 
 PAVIA_SHAPE = (80, 70, 5)

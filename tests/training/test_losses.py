@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from hsisr.models.network import Prediction
+from hsisr.networks.network import Prediction
 from hsisr.training import losses
 from hsisr.training.patches import Batch
 from hsisr.training.recipe import named_recipe
@@ -42,7 +42,7 @@ def test_relative_error_weighs_flat_and_busy_patches_alike():
 
 def test_the_judge_pays_for_the_kind_and_for_a_gaussians_mtf():
     gaussian = torch.tensor([[0.0, 0, 1, 0, 0.5]])
-    assert losses.misjudgement(torch.zeros(1, 5), gaussian) == pytest.approx(math.log(4) + 0.25)
+    assert losses.blur_loss(torch.zeros(1, 5), gaussian) == pytest.approx(math.log(4) + 0.25)
 
 
 @pytest.mark.parametrize(

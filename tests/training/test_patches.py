@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from hsisr.progress import silent
-from hsisr.resample import Blur, reduce
+from hsisr.core.progress import silent
+from hsisr.sensor.resample import Blur, reduce
 from hsisr.training import patches
 from hsisr.training.preparation import fill_store
-from hsisr.training.recipe import Schooling
+from hsisr.training.recipe import TrainingSettings
 from hsisr.training.split import Region
 from hsisr.training.store import ChipStore
 from hsisr.training.variation import scene_directions
@@ -19,7 +19,7 @@ from tests.support import scene, slanted_border
 
 def first_batch(values, **settings):
     np.save("a.npy", values)
-    training = replace(Schooling(patch=8), **settings)
+    training = replace(TrainingSettings(patch=8), **settings)
     with closing(ChipStore()) as store:
         fill_store(store, [Region(Path("a.npy"))], 4, bool(training.components), silent)
         return patches.PatchSampler(store, training, 4, torch.device("cpu")).batch(

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 
 import hsisr
 from hsisr.formats.base import ReadOptions
-from hsisr.models.card import read_card, shipped_weights
+from hsisr.model.card import read_card, shipped_weights
 from hsisr.training.optimisation import Optimisation
 from hsisr.training.recipe import named_recipe
 from hsisr.training.record import RunFolder

@@ -1,0 +1,85 @@
+"""Turns computed floats into an output's data type, without wrapping or making a false gap."""
+
+import math
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from hsisr.core.cube import Source
+from hsisr.core.errors import UsageError
+from hsisr.core.gaps import fill_values, has_gaps, holds
+
+DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64")
+
+
+def parse_dtype(name: str | None) -> np.dtype | None:
+    if name is None:
+        return None
+    if name not in DTYPES:
+        raise UsageError(f"'{name}' is not an output type; choose from {', '.join(DTYPES)}.")
+    return np.dtype(name)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    dtype: np.dtype
+    work: np.dtype
+    """The float type that holds the input's and the output's values exactly."""
+    nodata: float | None
+    low: float
+    high: float
+    marker: float | None
+    """What every gap becomes, or None if each keeps its stored value."""
+
+    @classmethod
+    def for_output(cls, source: Source, dtype: np.dtype, non_negative: bool = False) -> "Encoding":
+        work = np.result_type(source.dtype, dtype, np.float32)
+        limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+        low, high = float(limits.min), float(limits.max)
+        if high > limits.max:  # A 64-bit integer's maximum rounds up as a float.
+            high = math.nextafter(high, 0)
+        nodata, marker = source.metadata.nodata, None
+        if nodata is not None and not holds(dtype, nodata):
+            nodata = None
+        narrowed = dtype.kind != "f" and not np.can_cast(source.dtype, dtype)
+        if narrowed or source.masked or nodata != source.metadata.nodata:
+            if nodata is None and has_gaps(source):
+                nodata = {"f": math.nan, "i": low, "u": high}[dtype.kind]
+            marker = nodata
+        if nodata is not None and math.isfinite(nodata):
+            nodata = min(max(nodata, low), high)  # Headers round the lowest float32 outwards.
+        return cls(dtype, work, nodata, max(low, 0) if non_negative else low, high, marker)
+
+    def limit(self, values: Any, library: ModuleType) -> None:
+        """Round and clip a NumPy array or a torch tensor of the work type, in place."""
+        low, high, inner = self.low, self.high, []
+        for fill in fill_values(self.dtype, self.nodata):
+            if fill == low:
+                low = self._next_to(fill, 1)
+            elif fill == high:
+                high = self._next_to(fill, -1)
+            elif low < fill < high:
+                inner.append(fill)
+        library.clip(values, low, high, out=values)
+        if self.dtype.kind != "f":
+            library.round(values, out=values)
+        for fill in inner:
+            if values.min() <= float(fill):
+                values[values == float(fill)] = self._next_to(fill, 1)
+
+    def _next_to(self, value: Any, direction: int) -> float:
+        if self.dtype.kind != "f":
+            return float(value) + direction
+        # Not the very next float: GDAL takes values within a few steps of no-data for no-data.
+        step = max(abs(float(value)) * 2**-19, float(np.finfo(self.dtype).tiny))
+        return float(value) + direction * step
+
+    def encode(self, stored: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
+        """An input's own values as the output will hold them, in the work type."""
+        values = (stored if gaps is None else np.where(gaps, 0, stored)).astype(self.work)
+        self.limit(values, np)
+        if gaps is not None:
+            np.copyto(values, stored if self.marker is None else self.marker, where=gaps)
+        return values

@@ -1,0 +1,47 @@
+"""Copies a cube into a file, in another data type if need be."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hsisr.core.cube import Source
+from hsisr.core.encoding import Encoding
+from hsisr.core.gaps import read_with_gaps, strips
+from hsisr.core.progress import Progress, silent
+from hsisr.formats.base import OutputProfile, Sink
+from hsisr.formats.writer import create_cube, storable
+
+
+@dataclass(frozen=True)
+class Destination:
+    path: Path
+    dtype: np.dtype | None = None
+    """None keeps the input's."""
+    compress: bool = False
+    overwrite: bool = False
+
+    def dtype_for(self, source: Source) -> np.dtype:
+        return storable(self.path, self.dtype or source.dtype)
+
+
+def copy(source: Source, sink: Sink, encoding: Encoding, progress: Progress = silent) -> None:
+    done = 0
+    for window in strips(source, sink.block):
+        if encoding.dtype == source.dtype and encoding.marker is None:
+            values = source.read(window)
+        else:
+            values = encoding.encode(*read_with_gaps(source, window))
+        sink.write(window, values.astype(encoding.dtype, copy=False))
+        done += window.area
+        progress("Writing", done / source.bounds.area)
+
+
+def save(source: Source, destination: Destination, progress: Progress = silent) -> list[str]:
+    """Returns notes on what the format could not keep as it was."""
+    encoding = Encoding.for_output(source, destination.dtype_for(source))
+    metadata = replace(source.metadata, nodata=encoding.nodata)
+    profile = OutputProfile(source.shape, encoding.dtype, metadata, destination.compress)
+    with create_cube(destination.path, profile, source.files, destination.overwrite) as sink:
+        copy(source, sink, encoding, progress)
+    return list(sink.notes)

@@ -1,0 +1,126 @@
+"""Writes MAT files: version 5, or 7.3 for large cubes."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hsisr.core.metadata import Metadata
+from hsisr.core.window import Window
+from hsisr.formats.base import MemorySink, OutputProfile, Sink, box
+from hsisr.formats.mat.reader import RECORD, RECORD_VERSION
+from hsisr.formats.mat.variables import CLASSES
+
+LARGEST_CLASSIC = 256 * 2**20
+"""Version 5 is built in memory, so larger cubes are written as version 7.3."""
+CHUNK = 256
+
+
+def _companions(metadata: Metadata) -> dict[str, Any]:
+    """Plain variables for MATLAB's users, and a JSON record of everything for the way back."""
+    record = {"format_version": RECORD_VERSION, **metadata.to_record()}
+    numbers = {
+        "wavelengths": metadata.wavelengths,
+        "fwhm": metadata.fwhm,
+        "nodata": metadata.nodata,
+    }
+    variables = {name: np.array(v, float, ndmin=2) for name, v in numbers.items() if v is not None}
+    return {**variables, RECORD: json.dumps(record)}
+
+
+def _cube_name(metadata: Metadata) -> str:
+    name = metadata.variable or ""
+    legal = re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII)
+    return name if legal and name not in _companions(metadata) else "cube"
+
+
+def create_mat(path: Path, profile: OutputProfile) -> Sink:
+    sink = (ClassicSink if profile.size <= LARGEST_CLASSIC else Hdf5Sink)(path, profile)
+    if profile.metadata.georeference:
+        sink.notes = [
+            f"MAT has no georeferencing that a GIS reads; it is kept in the variable {RECORD}."
+        ]
+    return sink
+
+
+class ClassicSink(MemorySink):
+    layout = "bcr"
+
+    def __init__(self, path: Path, profile: OutputProfile) -> None:
+        self.path, self.profile = path, profile
+        self.data = np.empty(profile.shape, profile.dtype, order="F")
+
+    def finish(self) -> None:
+        from scipy.io import savemat
+
+        metadata = self.profile.metadata
+        variables = {_cube_name(metadata): self.data, **_companions(metadata)}
+        with self.path.open("wb") as file:
+            savemat(file, variables, do_compression=self.profile.compress)
+
+
+def _deflated(chunk: np.ndarray) -> bytes:
+    """HDF5's shuffle filter, which groups the values' bytes by significance, and its deflate.
+
+    ISA-L is several times as fast as the zlib that HDF5 would use.
+    """
+    from isal import isal_zlib
+
+    shuffled = np.stack([*chunk.view(np.uint8).reshape(-1, chunk.itemsize).T])
+    return isal_zlib.compress(shuffled.data, 1)
+
+
+class Hdf5Sink(Sink):
+    layout = "bcr"
+    block = CHUNK
+
+    def __init__(self, path: Path, profile: OutputProfile) -> None:
+        import h5py
+
+        # A chunk cache would only delay the news of a full disk.
+        self.path, self.file = path, h5py.File(path, "w", userblock_size=512, rdcc_nbytes=0)
+        for name, value in _companions(profile.metadata).items():
+            text = isinstance(value, str)
+            data = np.frombuffer(value.encode("utf-16-le"), "<u2")[None] if text else value
+            dataset = self.file.create_dataset(name, data=data.T)
+            dataset.attrs["MATLAB_class"] = np.bytes_("char" if text else "double")
+            if text:
+                dataset.attrs["MATLAB_int_decode"] = np.int32(2)
+        (rows, columns, bands), self.compress = profile.shape, profile.compress
+        self.bounds = Window(0, 0, rows, columns)
+        self.dataset = self.file.create_dataset(
+            _cube_name(profile.metadata),
+            (bands, columns, rows),
+            profile.dtype,
+            chunks=(1, min(columns, CHUNK), min(rows, CHUNK)),
+            compression=1 if profile.compress else None,
+            shuffle=profile.compress,
+        )
+        classes = {dtype: name for name, dtype in CLASSES.items()}
+        self.dataset.attrs["MATLAB_class"] = np.bytes_(classes[profile.dtype.name])
+
+    def write(self, window: Window, values: np.ndarray) -> None:
+        _, columns, rows = self.dataset.chunks
+        for tile in window.tiles(rows, columns):
+            planes = values[tile.within(window).slices].T
+            cell = Window(tile.row // rows * rows, tile.column // columns * columns, rows, columns)
+            if tile != cell.clipped(self.bounds):
+                self.dataset[box(self.layout, tile)] = planes
+                continue
+            chunk = np.zeros((columns, rows), self.dataset.dtype)
+            for band, plane in enumerate(planes):
+                chunk[: tile.columns, : tile.rows] = plane
+                content = _deflated(chunk) if self.compress else chunk
+                self.dataset.id.write_direct_chunk((band, tile.column, tile.row), content)
+
+    def finish(self) -> None:
+        self.close()
+        # MATLAB knows the version by this text, then 0x0200 and the byte-order mark.
+        header = b"MATLAB 7.3 MAT-file, Created by: hsisr, HDF5 schema 1.00 .".ljust(116)
+        with self.path.open("r+b") as file:
+            file.write(header + bytes(8) + b"\x00\x02IM")
+
+    def close(self) -> None:
+        self.file.close()

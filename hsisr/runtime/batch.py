@@ -1,0 +1,85 @@
+"""Which input of a call goes to which output."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hsisr.core.errors import UsageError
+from hsisr.formats.reader import header_of
+from hsisr.formats.writer import default_output, output_files
+
+FORMAT_SUFFIXES = {"envi": ".hdr", "mat": ".mat", "tif": ".tif"}
+
+
+@dataclass(frozen=True)
+class Item:
+    input: Path
+    output: Path
+
+    @property
+    def done(self) -> bool:
+        """Outputs take their names only when whole, so to exist is to be finished."""
+        return all(file.exists() for file in output_files(self.output))
+
+
+def _identity(path: Path) -> Path:
+    """A shell pattern names an ENVI cube twice: by its header and by its data."""
+    return (header_of(path) or path).resolve()
+
+
+def _output(source: Path, output: str | None, several: bool, tag: str, kind: str | None) -> Path:
+    if kind is not None and kind not in FORMAT_SUFFIXES:
+        raise UsageError(f"'{kind}' is not a format; choose envi, mat or tif.")
+    folder = None if output is None else Path(output)
+    if (
+        output
+        and folder
+        and folder.suffix
+        and not (folder.is_dir() or output.endswith(("/", os.sep)))
+    ):
+        if several or kind:
+            raise UsageError(f"-o {output} names one file; give a folder, such as -o results/.")
+        return folder
+    path = default_output(source, tag, folder)
+    return path.with_suffix(FORMAT_SUFFIXES[kind]) if kind else path
+
+
+def plan(
+    inputs: Sequence[Path],
+    output: str | None,
+    tag: str,
+    kind: str | None = None,
+    continuing: bool = False,
+) -> list[Item]:
+    """When `continuing` a batch, inputs that are its own earlier outputs are dropped."""
+    distinct: dict[Path, Path] = {}
+    for path in inputs:
+        distinct.setdefault(_identity(path), path)
+    items = [Item(p, _output(p, output, len(distinct) > 1, tag, kind)) for p in distinct.values()]
+    owners: dict[str, Item] = {}
+    for item in items:
+        for file in output_files(item.output):
+            # Folded, because the usual file systems of macOS and Windows ignore case.
+            other = owners.setdefault(str(file.resolve()).casefold(), item)
+            if other is not item:
+                raise UsageError(
+                    f"{other.input} and {item.input} would both become {file}; "
+                    "rename one, or give them separate calls."
+                )
+    kept = []
+    for identity, item in zip(distinct, items, strict=True):
+        maker = owners.get(str(identity).casefold(), item)
+        if maker is item:
+            kept.append(item)
+        elif not continuing:
+            raise UsageError(
+                f"The result of {maker.input} would replace the input {item.input}; "
+                "leave that one out, or give --skip-existing."
+            )
+    return kept
+
+
+def own_share(items: Sequence[Item]) -> Sequence[Item]:
+    """Under torchrun, each rank takes every n-th file."""
+    return items[int(os.environ.get("RANK", 0)) :: int(os.environ.get("WORLD_SIZE", 1))]

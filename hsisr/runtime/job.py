@@ -1,0 +1,131 @@
+"""Enlarges one source into memory, a scratch cube or a file."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hsisr.core.cube import Cube, Source
+from hsisr.core.encoding import Encoding
+from hsisr.core.errors import UsageError
+from hsisr.core.gaps import has_negative
+from hsisr.core.metadata import Metadata
+from hsisr.core.progress import Progress, silent
+from hsisr.core.version import __version__
+from hsisr.core.window import Window
+from hsisr.formats.base import MemorySink, OutputProfile, Sink
+from hsisr.formats.conversion import Destination
+from hsisr.formats.scratch import Scratch
+from hsisr.formats.writer import create_cube
+from hsisr.model.weights import Model
+from hsisr.runtime.engine import Enlargement, Output
+from hsisr.runtime.options import Options
+
+SUSPECT_ZEROS = 0.05
+
+
+@dataclass(frozen=True)
+class Written:
+    profile: OutputProfile
+    notes: list[str]
+
+
+class Job:
+    """No model means bicubic. The scene is surveyed once, when the first pixel is needed."""
+
+    def __init__(self, source: Source, model: Model | None, options: Options) -> None:
+        self.source, self.model, self.options = source, model, options
+        self._enlargement: Enlargement | None = None
+        self._non_negative: bool | None = None
+
+    @property
+    def enlargement(self) -> Enlargement:
+        self._enlargement = self._enlargement or Enlargement(self.source, self.model, self.options)
+        return self._enlargement
+
+    def encoding(self, dtype: np.dtype | None = None) -> Encoding:
+        if self._non_negative is None:
+            self._non_negative = not has_negative(self.source)
+        return Encoding.for_output(self.source, dtype or self.source.dtype, self._non_negative)
+
+    def profile(self, window: Window, encoding: Encoding) -> OutputProfile:
+        source, options, scale = self.source, self.options, self.options.scale
+        if not window.area or window.clipped(source.bounds) != window:
+            raise UsageError(
+                f"The window does not lie within the {source.shape[0]} rows and "
+                f"{source.shape[1]} columns of {source.name}; choose one that does."
+            )
+        provenance = {
+            "version": __version__,
+            "model": self.model.card.model if self.model else "bicubic",
+            "scale": str(scale),
+            "blur": str(options.blur or "auto"),
+        }
+        if self.model:
+            provenance["weights_sha256"] = self.model.sha256
+        if self.model and options.ensemble:
+            provenance["ensemble"] = "8"
+        metadata = source.metadata.regridded(scale, window.row, window.column)
+        metadata = replace(metadata, nodata=encoding.nodata, provenance=provenance)
+        shape = (window.rows * scale, window.columns * scale, source.shape[2])
+        return OutputProfile(shape, encoding.dtype, metadata)
+
+    def to_memory(
+        self,
+        window: Window | None = None,
+        dtype: np.dtype | None = None,
+        progress: Progress = silent,
+    ) -> Cube:
+        window, encoding = window or self.source.bounds, self.encoding(dtype)
+        profile = self.profile(window, encoding)
+        sink = MemorySink(profile)
+        self.enlargement.run(Output(window, sink, encoding), progress)
+        return Cube(sink.data, profile.metadata)
+
+    def to_scratch(
+        self, encoding: Encoding, window: Window | None = None, progress: Progress = silent
+    ) -> Source:
+        window = window or self.source.bounds
+        scratch = Scratch(self.source.name, self.profile(window, encoding))
+        self.enlargement.run(Output(window, scratch, encoding), progress)
+        return scratch
+
+    def to_file(
+        self,
+        destination: Destination,
+        window: Window | None = None,
+        uncertainty: Path | None = None,
+        progress: Progress = silent,
+    ) -> Written:
+        source, window = self.source, window or self.source.bounds
+        encoding = self.encoding(destination.dtype_for(source))
+        profile = replace(self.profile(window, encoding), compress=destination.compress)
+        if uncertainty and not (self.model and self.options.ensemble):
+            raise UsageError("An uncertainty map needs a network and its ensemble, not bicubic.")
+        with ExitStack() as stack:
+
+            def create(path: Path, plan: OutputProfile) -> Sink:
+                return stack.enter_context(
+                    create_cube(path, plan, source.files, destination.overwrite)
+                )
+
+            spread = create(uncertainty, _map_like(profile)) if uncertainty else None
+            sink = create(destination.path, profile)
+            self.enlargement.run(Output(window, sink, encoding, spread), progress)
+        notes = list(sink.notes)
+        if encoding.dtype != (destination.dtype or source.dtype):
+            notes.append(f"This format lacks {source.dtype}, so the values are {encoding.dtype}.")
+        if self.enlargement.statistics.zero_share > SUSPECT_ZEROS:
+            notes.append("Many pixels are zero in every band; if they are empty, give --nodata 0.")
+        return Written(profile, notes)
+
+
+def _map_like(cube: OutputProfile) -> OutputProfile:
+    metadata = Metadata(
+        band_names=("uncertainty",),
+        nodata=np.nan,
+        georeference=cube.metadata.georeference,
+        provenance=cube.metadata.provenance,
+    )
+    return OutputProfile((*cube.shape[:2], 1), np.dtype(np.float32), metadata)

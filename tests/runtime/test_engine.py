@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hsisr
+from hsisr.runtime import engine, synthesis
+from hsisr.sensor.resample import BLURS, Blur, enlarge, reduce
+from tests.support import scene, slanted_border
+
+MODELS = ["cssfenet", "frlgn"]
+EXACT = {"precision": "float32"}
+
+
+def close(a, b, share=1e-4):
+    np.testing.assert_allclose(a, b, rtol=0, atol=share * np.nanmax(np.abs(b)))
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("blur", ["auto", "gaussian"])
+def test_no_seams_whatever_the_tiles_panels_and_chunks(model, blur, monkeypatch):
+    values = scene(70, 44, 20)
+    values[slanted_border(70, 44)] = values[40:45, 30:33, 3] = np.nan
+    whole = hsisr.upscale(values, 2, model=model, blur=blur, **EXACT)
+    monkeypatch.setattr(engine, "STRIP_BYTES", 1)
+    monkeypatch.setattr(engine, "SMALL_AREA", 0)
+    monkeypatch.setattr(engine, "STRIP_ROWS", (23, 23))
+    monkeypatch.setattr(synthesis, "CPU_VALUES", 5000)
+    close(hsisr.upscale(values, 2, model=model, blur=blur, tile=17, **EXACT), whole)
+
+
+@given(
+    st.integers(1, 40),
+    st.integers(1, 7),
+    st.integers(1, 9),
+    st.integers(5, 30),
+    st.sampled_from([2, 4, 8]),
+)
+def test_any_size_and_any_tile_give_one_result(rows, columns, bands, tile, scale):
+    values = scene(rows, columns, bands)
+    whole = hsisr.upscale(values, scale, **EXACT)
+    assert whole.shape == (rows * scale, columns * scale, bands)
+    close(hsisr.upscale(values, scale, tile=tile, **EXACT), whole)
+
+
+@pytest.mark.parametrize("options", [{}, {"blur": "bicubic"}, {"model": "frlgn", "ensemble": True}])
+def test_a_window_gives_the_whole_runs_pixels(options):
+    values = scene(60, 12, 6)
+    part = hsisr.upscale(values, 2, window=(45, 3, 9, 7), **options, **EXACT)
+    close(part, hsisr.upscale(values, 2, **options, **EXACT)[90:108, 6:20])
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    ("gain", "offset"), [(1e-4, 0), (1e-30, 0), (1e25, 0), (3, -5e4), (1e-3, 1e7)]
+)
+def test_any_unit_and_offset_give_the_same_result_in_that_unit(model, gain, offset):
+    values = scene(16, 14, 20, "float64") - 1500
+    moved = hsisr.upscale(values * gain + offset, 4, model=model, **EXACT)
+    close((moved - offset) / gain, hsisr.upscale(values, 4, model=model, **EXACT))
+
+
+def test_each_band_may_have_its_own_unit():
+    values, gains = scene(16, 14, 8), np.geomspace(1, 1e-3, 8, dtype="float32")
+    close(hsisr.upscale(values * gains, 4, **EXACT) / gains, hsisr.upscale(values, 4, **EXACT))
+
+
+@pytest.mark.parametrize("model", [*MODELS, "bicubic"])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 1, 30), (5, 3, 20)])
+@pytest.mark.parametrize("value", [np.uint8(0), np.float32(0.1), np.int32(2**30 + 1)])
+def test_a_constant_cube_stays_exactly_constant(model, shape, value):
+    assert (hsisr.upscale(np.full(shape, value), 4, model=model, blur="box") == value).all()
+
+
+@pytest.mark.parametrize("scale", [2, 4, 8])
+def test_the_bicubic_model_is_plain_interpolation(scale):
+    values = scene(9, 7, 3)
+    close(hsisr.upscale(values, scale, model="bicubic"), enlarge(values, scale), 1e-6)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("scale", [2, 4, 8])
+def test_the_networks_beat_bicubic(model, scale):
+    assert hsisr.evaluate(scene(128, 128), scale, models=[model]).gain > 4 / scale
+
+
+@pytest.mark.parametrize("blur", [*BLURS, "gaussian:0.15"])
+@pytest.mark.parametrize("bands", [3, 40, 300])
+def test_a_named_blur_gives_the_input_back(blur, bands):
+    coarse = reduce(scene(80, 72, bands), 4, Blur.parse(blur))
+    close(reduce(hsisr.upscale(coarse, 4, blur=blur), 4, Blur.parse(blur)), coarse, 1e-3)
+
+
+def test_consistency_does_not_sharpen_the_noise():
+    truth = scene(96, 96, 60)
+    told, blind = (
+        hsisr.evaluate(truth, 4, snr=30, blur=blur).means for blur in ("gaussian", "auto")
+    )
+    assert told["cssfenet"].scores.sam < 1.05 * blind["cssfenet"].scores.sam
+
+
+def test_the_ensemble_is_nearly_indifferent_to_turning_the_scene():
+    values = scene(16, 16, 6)
+
+    def disagreement(ensemble):
+        turned = hsisr.upscale(np.rot90(values), 4, model="frlgn", blur="box", ensemble=ensemble)
+        plain = hsisr.upscale(values, 4, model="frlgn", blur="box", ensemble=ensemble)
+        return np.abs(np.rot90(plain) - turned).mean()
+
+    assert disagreement(True) < 0.3 * disagreement(False)
+
+
+def test_half_precision_stays_close_to_float32():
+    values = scene(24, 24, 20)
+    exact = hsisr.upscale(values, 4, **EXACT)
+    assert (
+        np.abs(hsisr.upscale(values, 4) - exact).mean()
+        < 0.03 * np.abs(enlarge(values, 4) - exact).mean()
+    )
