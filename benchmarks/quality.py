@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 import hsisr
-from hsisr.sensor.resample import BLURS, SCALES
+from hsisr.sensor.blur import BLURS
+from hsisr.sensor.resample import SCALES
 
 MODELS = ("cssfenet", "frlgn")
 

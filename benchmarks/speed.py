@@ -22,7 +22,6 @@ from workloads import gdal_in_memory, make_values, write_bytes
 
 import hsisr
 from hsisr.formats.mat import writer as mat_writer
-from hsisr.networks.blur_estimator import CONDITION_SIZE
 from hsisr.networks.cssfenet import CSSFENet
 from hsisr.networks.settings import CSSFENetSettings
 from hsisr.runtime.device import choose_device, fastest_precision
@@ -64,6 +63,8 @@ CASES = [
     Case("256² × 200", side=256, bands=200),
     Case("64²", side=64),
     Case("×2", scale=2),
+    Case("×3", scale=3),
+    Case("×6", scale=6),
     Case("×8", scale=8),
     Case("31 bands", bands=31),
     Case("100 bands", bands=100),
@@ -183,9 +184,12 @@ def memory() -> Rows:
     times = dict(zip(runs, medians, strict=True))
     for name, seconds in times.items():
         yield compared(name, seconds, "GDAL cubic", cubic)
-    published, volume = CSSFENet(CSSFENetSettings(), 4, 102).eval(), torch.from_numpy(planes)[None]
+    published, volume = (
+        CSSFENet(CSSFENetSettings(), [4], 102).eval(),
+        torch.from_numpy(planes)[None],
+    )
     with torch.inference_mode():
-        raw = timed(partial(published, volume, torch.zeros(1, CONDITION_SIZE), volume))
+        raw = timed(partial(published, volume, 4))
     yield compared(
         "64² × 102, ×4", next(iter(times.values())), "CSSFENet as published, float32", raw
     )
@@ -239,10 +243,11 @@ def training() -> Rows:
         # The median gap between log rows leaves out the validations.
         log = RunFolder(Path(model)).load()[0].log
         step = np.median(np.diff([row[1] for row in log]) / np.diff([row[0] for row in log]))
+        settings = named_recipe("default", model).training
         with closing(ChipStore()) as store:
-            fill_store(store, [Region(source)], 4, True, lambda stage, done: None)
-            sampler = PatchSampler(store, named_recipe("default", model).training, 4, device)
-            data = timed(partial(sampler.batch, np.random.default_rng(0)), steps)
+            fill_store(store, [Region(source)], 4, settings, lambda stage, done: None)
+            sampler = PatchSampler(store, settings, device)
+            data = timed(partial(sampler.batch, 4, np.random.default_rng(0)), steps)
         yield [model, f"{1e3 * step:.0f}", f"{1e3 * data:.1f}", f"{data / step:.1%}"]
 
 

@@ -14,7 +14,8 @@ from scipy.ndimage import binary_dilation
 from scipy.stats import spearmanr
 
 import hsisr
-from hsisr.sensor.resample import Blur, enlarge, reduce
+from hsisr.sensor.blur import Blur
+from hsisr.sensor.resample import enlarge, reduce
 
 SCALE = 4
 HALO = 16

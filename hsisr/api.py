@@ -1,7 +1,9 @@
 """The Python API. torch is imported only by the functions that run a network."""
 
+import time
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -14,22 +16,24 @@ from hsisr.core.encoding import Encoding, parse_dtype
 from hsisr.core.errors import UsageError
 from hsisr.core.progress import Progress, silent
 from hsisr.core.window import Window
-from hsisr.evaluation.metrics import Scores, Scoring, score
+from hsisr.evaluation.metrics import Scores, Scoring, check_same_shape, score
 from hsisr.evaluation.report import Report
 from hsisr.evaluation.results import BASELINE, Evaluation, Row
 from hsisr.formats import conversion
 from hsisr.formats.base import MemorySink, OutputProfile, ReadOptions
 from hsisr.formats.inputs import CubeLike, PathLike, like, opened, path_or_none
 from hsisr.formats.reader import open_cube
+from hsisr.formats.writer import check_free, output_files
 from hsisr.runtime.degradation import Degradation
 from hsisr.runtime.options import Options
-from hsisr.sensor.resample import Blur
+from hsisr.sensor.blur import Blur
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from hsisr.evaluation.delivery import UpscaleSummary
-    from hsisr.model.weights import Model
+    from hsisr.evaluation.checks import UpscaleSummary
+    from hsisr.model.module import Model
+    from hsisr.runtime.job import Job
 
 
 class DeviceOptions(TypedDict, total=False):
@@ -100,10 +104,14 @@ def write(
 def load_model(
     name: str | None = None, scale: int | None = None, *, weights: PathLike | None = None
 ) -> "Model":
-    """Shipped weights (by default CSSFENet at x4), or a file's, which must agree with both."""
-    from hsisr.model import weights as files
+    """A fresh `torch.nn.Module` from (N, bands, H, W) to the finer size.
 
-    return files.load_model(name, scale, path_or_none(weights))
+    It has the shipped weights (by default CSSFENet at x4), or a file's, which must agree with the
+    name and the scale.
+    """
+    from hsisr.model import loading
+
+    return loading.load_model(name, scale, path_or_none(weights))
 
 
 _shipped = cache(load_model)
@@ -114,8 +122,8 @@ def _model(model: "str | Model | None", scale: int) -> "Model | None":
         return None
     if model is None or isinstance(model, str):
         return _shipped(model, scale)
-    if model.card.scale != scale:
-        raise UsageError(f"The model is for scale {model.card.scale}, not {scale}; load another.")
+    if model.scale != scale:
+        raise UsageError(f"The model is for scale {model.scale}, not {scale}; load another.")
     return model
 
 
@@ -155,16 +163,58 @@ def upscale(
     if output is None and (compress or preview or uncertainty or reference is not None):
         raise UsageError("compress, reference, preview and uncertainty need an output; give one.")
     with opened(cube, nodata) as source:
-        from hsisr.evaluation.delivery import SideFiles, deliver
         from hsisr.runtime.job import Job
 
         job = Job(source, _model(model, scale), options)
         part = Window(*window) if window else source.bounds
         if output is None:
-            return like(cube, job.to_memory(part, kind, progress))
+            result = job.to_memory(part, kind, progress)
+            for note in job.notes:
+                warnings.warn(note, stacklevel=2)
+            return like(cube, result)
         destination = conversion.Destination(Path(output), kind, compress, overwrite)
-        side_files = SideFiles(reference, path_or_none(preview), path_or_none(uncertainty))
-        return deliver(job, part, destination, side_files, progress)
+        side_files = path_or_none(preview), path_or_none(uncertainty)
+        with nullcontext() if reference is None else opened(reference) as truth:
+            return _to_file(job, part, destination, truth, *side_files, progress)
+
+
+def _to_file(
+    job: "Job",
+    window: Window,
+    destination: conversion.Destination,
+    truth: Source | None,
+    preview: Path | None,
+    uncertainty: Path | None,
+    progress: Progress,
+) -> "UpscaleSummary":
+    """Write a job's result and check it. All that can be refused is refused before any work."""
+    from hsisr.evaluation import checks
+
+    start, source, scale = time.perf_counter(), job.source, job.options.scale
+    files = output_files(destination.path) + (output_files(uncertainty) if uncertainty else [])
+    if preview and preview.suffix.lower() != ".png":
+        raise UsageError(f"The preview {preview} must be a .png file; rename it.")
+    files += [preview] if preview else []
+    if len({file.resolve() for file in files}) < len(files):
+        raise UsageError("The result and the uncertainty map share a file; name them differently.")
+    check_free(files, [*source.files, *(truth.files if truth else ())], destination.overwrite)
+    if truth:
+        shape = (window.rows * scale, window.columns * scale, source.shape[2])
+        check_same_shape(shape, f"The enlargement of {source.name}", truth)
+
+    written = job.to_file(destination, window, uncertainty, progress)
+    profile, seconds = written.profile, time.perf_counter() - start
+    match = checks.match_to_input(job, window, profile.dtype)
+    done = checks.UpscaleSummary(
+        destination.path, profile.shape, profile.dtype.name, seconds, written.notes, match
+    )
+    if preview:
+        checks.save_preview(preview, job, window, truth)
+    if not truth:
+        return done
+    with open_cube(files[0]) as result:
+        scores, bicubic = checks.scores_beside_bicubic(job, window, result, truth, progress)
+    return replace(done, scores=scores, bicubic=bicubic)
 
 
 def metrics(

@@ -14,6 +14,8 @@ import hsisr
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+V1 = ROOT / "tests" / "stored" / "v1"
+MODELS = ["cssfenet", "frlgn"]
 COMMAND = [sys.executable, "-m", "hsisr"]
 ENVI_TYPES = {"u1": 1, "i2": 2, "i4": 3, "f4": 4, "f8": 5, "u2": 12, "u4": 13, "i8": 14, "u8": 15}
 FULL = hsisr.Metadata(
@@ -40,6 +42,36 @@ def scene(rows=24, columns=20, bands=12, dtype="float32", seed=0, peak=4000):
     texture = 1 + 0.1 * gaussian_filter(rng.standard_normal((rows, columns, 1)), (1, 1, 0))
     values = gaussian_filter(spectra[cover], (0.5, 0.5, 0)) * texture
     return (peak * (0.1 + 0.8 * values)).astype(dtype)
+
+
+def chart(side=192, bands=40, grey=False, seed=0):
+    """A square, a disc, bars and a line on a plain ground, with no noise at all."""
+    rng, (row, column) = np.random.default_rng(seed), np.indices((side, side)) * 192 / side
+    shapes = [
+        (abs(row - 53) < 12.5) & (abs(column - 55) < 12),
+        np.hypot(row - 130, column - 60) < 22,
+        (abs(row - 60) < 30) & (abs(column - 140) < 30) & (column % 14 < 6),
+        abs(row - column / 2 - 70) < 1.5,
+    ]
+    values = np.full((side, side, bands), 100, "float32")
+    for shape in shapes:
+        levels = rng.uniform(300, 4000, 1 if grey else 4)
+        values[shape] = np.interp(np.linspace(0, 3, bands), np.arange(len(levels)), levels)
+    return values
+
+
+def gain(result, baseline, truth, where=...):
+    """The dB of MPSNR by which the result is nearer the truth than the baseline is."""
+    ours, theirs = (
+        np.square(x - truth, dtype=float)[where].reshape(-1, truth.shape[2]).mean(0)
+        for x in (result, baseline)
+    )
+    return float(np.mean(10 * np.log10(theirs / ours)))
+
+
+def close(a, b, share=1e-4):
+    a, b = np.asarray(a), np.asarray(b)
+    np.testing.assert_allclose(a, b, rtol=0, atol=share * np.nanmax(np.abs(b)))
 
 
 def slanted_border(rows, columns):

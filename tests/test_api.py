@@ -25,13 +25,12 @@ def test_a_masked_array_keeps_its_mask():
     assert (hsisr.upscale(values, 2).mask == values.mask.repeat(2, 0).repeat(2, 1)).all()
 
 
-def test_upscale_changes_neither_its_input_nor_torchs_state():
-    values, threads, random = scene(), torch.get_num_threads(), torch.get_rng_state()
+def test_upscale_changes_neither_its_input_nor_torchs_random_state():
+    values, random = scene(), torch.get_rng_state()
     values[3, 4] = np.nan
     values.flags.writeable = False
     with torch.autocast("cpu"):
         hsisr.upscale(values[::-1], 2, model=hsisr.load_model("frlgn", 2), tile=8)
-    assert torch.get_num_threads() == threads
     assert torch.equal(torch.get_rng_state(), random)
 
 

@@ -10,10 +10,11 @@ import typer
 
 from hsisr.cli import degrade, demo, evaluate, info, metrics, models, train, upscale
 from hsisr.cli.failure import FAILURES, report_failure
+from hsisr.cli.process import wait_without_spinning
 from hsisr.core.version import __version__
 
 app = typer.Typer(
-    help="Sharpen hyperspectral cubes x2, x4 or x8 with pretrained networks.",
+    help="Sharpen hyperspectral cubes x2 to x16 with pretrained networks.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -63,6 +64,7 @@ def run() -> None:
     # torch is a million lasting objects. Searching them for garbage, while it is imported and
     # again at exit, takes a third of a small job's time.
     gc.set_threshold(100_000)
+    wait_without_spinning()
     try:
         main()
     finally:

@@ -13,7 +13,7 @@ def degrade(
     path: Annotated[Path, Argument(metavar="HR", help="The cube to reduce.")],
     scale: shared.Scale,
     output: shared.Output = None,
-    blur: Annotated[str, Option(help="bicubic, box, gaussian[:MTF] or none.")] = "bicubic",
+    blur: Annotated[str, Option(help="bicubic, box, gaussian[:MTF[,MTF]] or none.")] = "bicubic",
     snr: shared.Snr = None,
     seed: shared.Seed = 0,
     variable: shared.Variable = None,
@@ -33,7 +33,7 @@ def degrade(
     from hsisr.formats.reader import open_cube
     from hsisr.formats.writer import check_free, output_files
     from hsisr.runtime import batch, degradation
-    from hsisr.sensor.resample import Blur
+    from hsisr.sensor.blur import Blur
 
     how, kind = degradation.Degradation(scale, Blur.parse(blur), snr, seed), parse_dtype(dtype)
     reading = ReadOptions(variable, band_axis, nodata, wavelengths, mask)

@@ -26,15 +26,16 @@ def demo(
     from hsisr.core.cube import shape_text
     from hsisr.evaluation.demo_scene import make_scene
     from hsisr.formats.writer import check_free
-    from hsisr.runtime.degradation import Degradation, degrade
-    from hsisr.sensor.resample import Blur
+    from hsisr.runtime.degradation import Degradation, cropped, degrade
+    from hsisr.sensor.blur import Blur
 
     names = itertools.chain(["hsisr-demo"], (f"hsisr-demo-{n}" for n in itertools.count(2)))
     folder = output or next(Path(name) for name in names if overwrite or not Path(name).exists())
     files = [folder / name for name in ("truth.tif", "coarse.tif", "sharp.tif", "before_after.png")]
     check_free(files, [], overwrite)
-    truth, scene = files[0], make_scene(seed=seed)
-    with degrade(scene, Degradation(scale, Blur("gaussian"))) as coarse:
+    how = Degradation(scale, Blur("gaussian"))
+    truth, scene = files[0], cropped(make_scene(seed=seed), scale)
+    with degrade(scene, how) as coarse:
         done = hsisr.upscale(
             coarse, scale, files[2], model=model, device=device, dtype="int16", reference=scene,
             preview=files[3], overwrite=overwrite,

@@ -14,7 +14,7 @@ from hsisr.core.errors import HsisrError, UsageError
 if TYPE_CHECKING:
     from hsisr.core.cube import Source
     from hsisr.evaluation.results import Evaluation
-    from hsisr.model.weights import Model
+    from hsisr.model.module import Model
 
 
 def evaluate(
@@ -29,7 +29,7 @@ def evaluate(
         list[Path] | None, Option(help="A weights file from hsisr train; repeat it to compare.")
     ] = None,
     degrade: Annotated[
-        str, Option(help="The blur to apply: bicubic, box, gaussian[:MTF] or none.")
+        str, Option(help="The blur to apply: bicubic, box, gaussian[:MTF[,MTF]] or none.")
     ] = "gaussian",
     snr: shared.Snr = None,
     seed: shared.Seed = 0,

@@ -11,9 +11,8 @@ def models(as_json: shared.Json = False) -> None:
     """List the shipped weights."""
     from hsisr.model.card import digest, read_card, shipped_weights
     from hsisr.networks.settings import ARCHITECTURES
-    from hsisr.sensor.resample import SCALES
 
-    files = [shipped_weights(model, scale) for model in ARCHITECTURES for scale in SCALES]
+    files = [shipped_weights(model) for model in ARCHITECTURES]
     records: list[dict[str, Any]] = [
         asdict(read_card(file)) | {"bytes": file.stat().st_size, "sha256": digest(file)}
         for file in files
@@ -24,7 +23,7 @@ def models(as_json: shared.Json = False) -> None:
     rows = (
         [
             record["model"],
-            f"x{record['scale']}",
+            ", ".join(f"x{scale}" for scale in record["scales"]),
             f"any bands, as {record['channels']} components",
             record["sha256"][:12],
             f"{sum(run['steps'] for run in record['provenance']['runs']):,}",
@@ -32,4 +31,4 @@ def models(as_json: shared.Json = False) -> None:
         ]
         for record in records
     )
-    print_table(["Model", "Scale", "Input", "SHA-256", "Steps trained", "MB"], rows, labels=4)
+    print_table(["Model", "Tails", "Input", "SHA-256", "Steps trained", "MB"], rows, labels=4)

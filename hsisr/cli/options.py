@@ -9,7 +9,7 @@ READING = "Reading"
 COMPUTING = "Computing"
 WRITING = "Writing"
 
-Scale = Annotated[int, Option("--scale", "-s", help="2, 4 or 8.")]
+Scale = Annotated[int, Option("--scale", "-s", help="A whole number from 2 to 16.")]
 Output = Annotated[
     str | None,
     Option(
@@ -24,7 +24,7 @@ Weights = Annotated[Path | None, Option(help="A weights file from hsisr train.")
 ToldBlur = Annotated[
     str,
     Option(
-        help="The input's blur: auto, bicubic, box, gaussian[:MTF] or none. "
+        help="The input's blur: auto, bicubic, box, gaussian[:MTF[,MTF]] or none. "
         "Naming it also makes the result consistent with the input."
     ),
 ]

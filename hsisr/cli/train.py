@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from hsisr.cli import options as shared
+from hsisr.cli.process import reuse_freed_memory
 from hsisr.cli.terminal import progress_bar, say, warn
 from hsisr.core.errors import UsageError
 
@@ -31,7 +32,7 @@ def train(
         list[Path] | None, Option(help="Your own files and folders, one or more.")
     ] = None,
     model: Annotated[str, Option(help="cssfenet or frlgn.")] = "cssfenet",
-    scale: shared.Scale = 4,
+    scale: Annotated[int, Option("--scale", "-s", help="2, 3, 4 or 8.")] = 4,
     recipe: Annotated[
         str, Option(help="default adapts the shipped weights; paper starts anew.")
     ] = "default",
@@ -63,6 +64,7 @@ def train(
         config=config, weights=weights, steps=steps, minutes=minutes, out=out, resume=resume,
         overwrite=overwrite, seed=seed, device=device,
     )  # fmt: skip
+    reuse_freed_memory()
     try:
         with progress_bar() as progress:
             outcome = training.train(run, progress, _watcher(progress))

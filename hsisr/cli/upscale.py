@@ -15,7 +15,7 @@ from hsisr.cli.terminal import print_json, progress_bar, say, warn
 from hsisr.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from hsisr.evaluation.delivery import UpscaleSummary
+    from hsisr.evaluation.checks import UpscaleSummary
     from hsisr.runtime.batch import Item
 
 
@@ -74,14 +74,14 @@ def upscale(
         ),
     ] = False,
 ) -> None:
-    """Sharpen cubes x2, x4 or x8."""
+    """Sharpen cubes x2 to x16."""
     from hsisr.core.cube import Part
     from hsisr.formats.base import ReadOptions
     from hsisr.formats.reader import open_cube
     from hsisr.formats.writer import check_free, output_files
     from hsisr.runtime import batch
     from hsisr.runtime.options import Options
-    from hsisr.sensor.resample import Blur
+    from hsisr.sensor.blur import Blur
 
     Options(scale, Blur.parse_or_auto(blur), device, precision, tile)
     part, reading = (

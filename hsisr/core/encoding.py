@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -34,7 +35,7 @@ class Encoding:
     """What every gap becomes, or None if each keeps its stored value."""
 
     @classmethod
-    def for_output(cls, source: Source, dtype: np.dtype, non_negative: bool = False) -> "Encoding":
+    def for_output(cls, source: Source, dtype: np.dtype) -> "Encoding":
         work = np.result_type(source.dtype, dtype, np.float32)
         limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
         low, high = float(limits.min), float(limits.max)
@@ -50,24 +51,32 @@ class Encoding:
             marker = nodata
         if nodata is not None and math.isfinite(nodata):
             nodata = min(max(nodata, low), high)  # Headers round the lowest float32 outwards.
-        return cls(dtype, work, nodata, max(low, 0) if non_negative else low, high, marker)
+        return cls(dtype, work, nodata, low, high, marker)
 
-    def limit(self, values: Any, library: ModuleType) -> None:
-        """Round and clip a NumPy array or a torch tensor of the work type, in place."""
-        low, high, inner = self.low, self.high, []
-        for fill in fill_values(self.dtype, self.nodata):
-            if fill == low:
-                low = self._next_to(fill, 1)
-            elif fill == high:
-                high = self._next_to(fill, -1)
-            elif low < fill < high:
-                inner.append(fill)
-        library.clip(values, low, high, out=values)
+    @cached_property
+    def valid_range(self) -> tuple[float, float]:
+        """The lowest and highest values that a measurement may take."""
+        fills = fill_values(self.dtype, self.nodata)
+        low = self._next_to(self.low, 1) if self.low in map(float, fills) else self.low
+        return low, self._next_to(self.high, -1) if self.high in map(float, fills) else self.high
+
+    @cached_property
+    def inner_fills(self) -> list[float]:
+        """The values that mark a gap and lie inside the valid range."""
+        fills = map(float, fill_values(self.dtype, self.nodata))
+        return [fill for fill in fills if self.low < fill < self.high]
+
+    def round(self, values: Any, library: ModuleType) -> None:
+        """Round a NumPy array or a torch tensor in place, if the output holds whole numbers."""
         if self.dtype.kind != "f":
             library.round(values, out=values)
-        for fill in inner:
-            if values.min() <= float(fill):
-                values[values == float(fill)] = self._next_to(fill, 1)
+
+    def avoid_fills(self, values: Any, gaps: Any = None) -> None:
+        """Move the rounded values that would pass for gaps by one step, except the real `gaps`."""
+        for fill in self.inner_fills:
+            if not values.min() > fill:
+                found = values == fill if gaps is None else (values == fill) & ~gaps
+                values[found] = self._next_to(fill, 1)
 
     def _next_to(self, value: Any, direction: int) -> float:
         if self.dtype.kind != "f":
@@ -79,7 +88,8 @@ class Encoding:
     def encode(self, stored: np.ndarray, gaps: np.ndarray | None) -> np.ndarray:
         """An input's own values as the output will hold them, in the work type."""
         values = (stored if gaps is None else np.where(gaps, 0, stored)).astype(self.work)
-        self.limit(values, np)
+        self.round(values.clip(*self.valid_range, out=values), np)
+        self.avoid_fills(values)
         if gaps is not None:
             np.copyto(values, stored if self.marker is None else self.marker, where=gaps)
         return values

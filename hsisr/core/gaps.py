@@ -12,8 +12,6 @@ from hsisr.core.window import Window
 USUAL_FILLS = (-9999.0, -32768.0, float(np.finfo(np.float32).min))
 """Products often use these without declaring them, and no measurement lands on one exactly."""
 SCAN_VALUES = 2**23
-NEIGHBOURS = np.array([(r, c) for r in (-1, 0, 1) for c in (-1, 0, 1) if r or c])
-FILL_PIXELS = 2048
 
 
 def holds(dtype: np.dtype, value: float) -> bool:
@@ -71,40 +69,5 @@ def scan(source: Source) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
     return (read_with_gaps(source, window) for window in strips(source, source.block))
 
 
-def has_negative(source: Source) -> bool:
-    return source.dtype.kind != "u" and any(
-        values.min() < 0 if gaps is None else ((values < 0) & ~gaps).any()
-        for values, gaps in scan(source)
-    )
-
-
 def has_gaps(source: Source) -> bool:
     return any(gaps is not None for _, gaps in scan(source))
-
-
-def fill_gaps(values: np.ndarray, gaps: np.ndarray, rings: int) -> np.ndarray:
-    """Grow the valid values into the gaps, in place, by one ring of pixels at a time.
-
-    Each takes the mean of its known neighbours in its own band. What the rings do not reach
-    becomes zero, and is returned as a mask.
-    """
-    np.copyto(values, 0, where=gaps)
-    unknown, live = gaps.copy(), ~gaps.all((0, 1))
-    rows, columns, _ = values.shape
-    missing = np.count_nonzero(unknown, 2) - np.count_nonzero(~live)
-    for _ in range(rings):
-        giving = np.pad(missing < live.sum(), 1)
-        near = [giving[1 + r : 1 + r + rows, 1 + c : 1 + c + columns] for r, c in NEIGHBOURS]
-        frontier, updates = np.argwhere((missing > 0) & np.any(near, 0)), []
-        for start in range(0, len(frontier), FILL_PIXELS):
-            pixels = frontier[start : start + FILL_PIXELS]
-            here = tuple(pixels.T)
-            around = tuple(np.clip(pixels + NEIGHBOURS[:, None], 0, (rows - 1, columns - 1)).T)
-            known = ~unknown[around]
-            count = known.sum(1, dtype=np.float32)
-            mean = (values[around] * known).sum(1) / np.maximum(count, 1)
-            values[here] = np.where(unknown[here], mean, values[here])
-            updates.append((here, unknown[here] & (count == 0)))
-        for here, still in updates:  # Only now, so that the order of the pixels does not matter.
-            unknown[here], missing[here] = still, (still & live).sum(1)
-    return unknown

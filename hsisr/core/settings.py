@@ -11,6 +11,7 @@ Settings = TypeVar("Settings", bound=Any)
 
 def updated(settings: Settings, changes: Mapping[str, Any]) -> Settings:
     kinds = get_type_hints(type(settings))
+    changes = {name: tuple(v) if isinstance(v, list) else v for name, v in changes.items()}
     for name, value in changes.items():
         if name not in kinds:
             raise UsageError(f"There is no setting '{name}'; choose from {', '.join(kinds)}.")
@@ -18,6 +19,10 @@ def updated(settings: Settings, changes: Mapping[str, Any]) -> Settings:
         if get_origin(kind) is Literal:
             if value not in get_args(kind):
                 raise UsageError(f"'{name}' must be one of {', '.join(get_args(kind))}.")
+        elif get_origin(kind) is tuple:
+            item = get_args(kind)[0]
+            if type(value) is not tuple or any(type(part) is not item for part in value):
+                raise UsageError(f"'{name}' must be a list of {item.__name__}.")
         elif type(value) is not kind and not (kind is float and type(value) is int):
             raise UsageError(f"'{name}' must be of type {kind.__name__}, which {value!r} is not.")
     return replace(settings, **changes)

@@ -71,11 +71,14 @@ class Window:
 
     def even_tiles(self, side: int) -> Iterator["Window"]:
         """Cover the window with tiles of nearly one size, none longer than `side`."""
-        for top, bottom in _even_spans(self.rows, side):
-            for left, right in _even_spans(self.columns, side):
+        return self.grid(-(-self.rows // side), -(-self.columns // side))
+
+    def grid(self, down: int, across: int) -> Iterator["Window"]:
+        """Cover the window with so many rows and columns of tiles, of nearly one size."""
+        for top, bottom in _even_spans(self.rows, down):
+            for left, right in _even_spans(self.columns, across):
                 yield Window(self.row + top, self.column + left, bottom - top, right - left)
 
 
-def _even_spans(size: int, most: int) -> Iterator[tuple[int, int]]:
-    count = -(-size // most)
+def _even_spans(size: int, count: int) -> Iterator[tuple[int, int]]:
     return itertools.pairwise(size * index // count for index in range(count + 1))

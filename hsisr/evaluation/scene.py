@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from hsisr.core.cube import Source
-from hsisr.core.encoding import Encoding
 from hsisr.core.progress import Progress, silent
 from hsisr.evaluation.metrics import Scores, Scoring, score
 from hsisr.evaluation.results import BASELINE, Row
-from hsisr.model.weights import Model
+from hsisr.model.module import Model
 from hsisr.runtime.degradation import Degradation, cropped, degrade
 from hsisr.runtime.job import Job
 from hsisr.runtime.options import Options
@@ -46,7 +45,7 @@ def evaluate_scene(
             job = Job(
                 coarse, model, settings.options if model else replace(settings.options, blur=None)
             )
-            encoding = job.encoding() if model else Encoding.for_output(coarse, coarse.dtype)
+            encoding = job.encoding()
             if settings.clip_to_peak:
                 encoding = replace(encoding, low=0, high=scoring.peak or math.inf)
             with job.to_scratch(encoding, progress=progress) as result:

@@ -1,5 +1,6 @@
 """What every reader and writer shares."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -105,6 +106,13 @@ class OutputProfile:
     dtype: np.dtype
     metadata: Metadata
     compress: bool = False
+    grain: int = 1
+    """The pixels come in squares of this side, which a tile of the file should not cut."""
+
+    def tile_side(self, most: int, unit: int = 1) -> int:
+        """The longest side up to `most` that is a multiple of `unit` and of the grain."""
+        step = math.lcm(unit, self.grain)
+        return max(most // step, 1) * step
 
     @property
     def size(self) -> int:

@@ -1,143 +1,163 @@
-"""What is learnt of a scene once, from a bounded sample. Everything after it is local."""
+"""What the model needs to know of a whole scene. Everything after it is local."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from hsisr.core.cube import Source
-from hsisr.core.gaps import read_with_gaps
-from hsisr.core.window import Window
+from hsisr.core.metadata import Metadata
 from hsisr.model.basis import Basis, fit_basis, robust_size
-from hsisr.model.components import HIGH_PASS_REACH, high_pass
-from hsisr.model.conditioning import mend, normalised
+from hsisr.model.defects import (
+    Mask,
+    clipped,
+    either,
+    every,
+    fill,
+    find_fills,
+    find_hot,
+    height,
+    without_gaps,
+)
+from hsisr.model.filters import HIGH_PASS_REACH, high_pass
+from hsisr.model.sample import signal_weights, spread_indices
+from hsisr.sensor.blur import Blur
 
-PATCH = 32
-SAMPLE_PIXELS = 16 * PATCH**2
 LEVEL_PIXELS = 256
 BASIS_PIXELS = 8192
-REPEAT_PENALTY = 3.0
-FEWEST_BANDS_FOR_REPEATS = 8
-"""With fewer, neighbours are often equal by chance."""
-GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True)
 class SceneStatistics:
-    level: np.ndarray
-    unit: np.ndarray
-    """Per band. The pipeline works on (stored - level) / unit, whose contrast is about one."""
+    """Each tensor's first axis counts the scenes."""
+
+    level: Tensor
+    unit: Tensor
+    """(N, bands). The model works on (stored - level) / unit, whose contrast is about one."""
+    floor: Tensor
+    """(N, bands): the stored value below which the physical one is negative."""
+    peak: Tensor
+    """(N,): the largest magnitude in the sample."""
+    ceiling: Tensor
+    """(N,): the magnitude above which a value that is clipped is taken for a fill."""
     basis: Basis
-    peak: float
-    """The largest magnitude in the sample."""
-    patches: list[Window]
-    """The sample, those with the most valid pixels first."""
-    zero_share: float
-    """The share of the sample that is zero in every band."""
-    repeated_share: float = 0.0
-    """The share that are copies of a neighbour, as nearest-neighbour geocorrection leaves."""
+    structure: Tensor
+    """(N, patches, rows, columns): near one where the sample shows signal, and zero on noise."""
+    logits: Tensor | None = None
+    """What the blur estimator makes of the sample."""
+    condition: Tensor | None = None
+    """The blur condition that the network is given."""
+    share: Tensor | None = None
+    """(N,): how much of the detail is added, if the blur is only estimated."""
+    gates: tuple[Tensor, ...] = ()
+    blurs: tuple[Blur, ...] = ()
+    """If a blur was named: the one that each scene's result is made consistent with."""
 
-    @property
-    def trust(self) -> Tensor:
-        """(K,): how much of each component's predicted detail is added.
+    def map(self, change: Callable[[Tensor], Tensor]) -> "SceneStatistics":
+        """The statistics with every tensor changed, such as by moving it to a device."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        tensors = {name: change(x) for name, x in values.items() if isinstance(x, Tensor)}
+        basis, gates = Basis(*map(change, self.basis)), tuple(map(change, self.gates))
+        return replace(self, basis=basis, gates=gates, **tensors)  # type: ignore[arg-type]
 
-        Repeated pixels are misplaced ones, whose false edges should not be sharpened in full.
-        """
-        return self.basis.trust * (1 - min(REPEAT_PENALTY * self.repeated_share, 0.5))
+
+def normalised(stored: Tensor, level: Tensor, unit: Tensor) -> Tensor:
+    """(stored - level) / unit for (N, H, W, bands), as float32.
+
+    The level is removed in the input's own type, which keeps the small differences.
+    """
+    return (stored - level[:, None, None]).div_(unit[:, None, None]).float()
 
 
-def _scattered_patches(bounds: Window) -> Iterator[Window]:
-    """Every patch of a grid, in an order whose every beginning is spread over the scene."""
-    down, across = -(-bounds.rows // PATCH), -(-bounds.columns // PATCH)
-    rows, columns = -(-bounds.rows // down), -(-bounds.columns // across)
-    total = down * across
-    stride = next(
-        step
-        for step in range(round(total * GOLDEN), 2 * total + 2)
-        if math.gcd(step, total) == 1 and (across < 8 or 0.2 < step % across / across < 0.8)
+def _pixels(values: Tensor, index: Tensor) -> Tensor:
+    """(N, count, C): the indexed pixels of each scene's patches."""
+    offsets = torch.arange(len(index), device=index.device)[:, None]
+    flat = values.reshape(-1, values.shape[-1])
+    chosen = flat.index_select(0, (index + offsets * (len(flat) // len(index))).flatten())
+    return chosen.unflatten(0, index.shape)
+
+
+def _ceiling(stored: Tensor, scenes: int) -> Tensor:
+    """Twice the largest magnitude that is not clipped, or infinity where there is none."""
+    heights = height(stored).view(scenes, -1)
+    # Mostly, the brightest pixel settles it.
+    if clipped(_pixels(stored, heights.argmax(1, keepdim=True))).any():
+        heights = heights * every(~clipped(stored), 3).view_as(heights)
+    top = heights.amax(1)
+    return torch.where(top > 0, 2 * top, math.inf)
+
+
+def _level_and_spread(spectra: Tensor) -> tuple[Tensor, Tensor]:
+    """Each band's median, and its median distance from that, which no outlier sets."""
+    level = spectra.nanmedian(1).values.nan_to_num()
+    distance, limits = (spectra - level[:, None]).abs(), torch.finfo(spectra.dtype)
+    rounding = (4 * limits.eps * level.abs()).clamp_min(limits.tiny)
+    spread = distance.where(distance > rounding[:, None], math.nan).nanmedian(1).values.nan_to_num()
+    for fallback in (spread.amax(1, keepdim=True), level.abs().amax(1, keepdim=True), 1.0):
+        spread = spread.where(spread >= limits.tiny, fallback)
+    return level, spread
+
+
+def _floor(metadata: Metadata, like: Tensor) -> Tensor:
+    """The stored value of a physical zero in each band, or minus infinity where none applies."""
+    scales = torch.tensor(metadata.scales or 1.0, dtype=torch.double)
+    zero = -torch.tensor(metadata.offsets or 0.0, dtype=torch.double) / scales
+    return (zero + 0).where(scales > 0, -math.inf).to(like).expand_as(like)
+
+
+@torch.no_grad()
+def measure(sample: Tensor, count: int, group: int, metadata: Metadata) -> SceneStatistics:
+    """The statistics that need no network, from (N, patches, rows, columns, bands).
+
+    The basis has `count` components, of which the network takes `group` at a time.
+    """
+    scenes, patches = sample.shape[:2]
+
+    def each_patch(values: Tensor) -> Tensor:
+        return values.repeat_interleave(patches, 0)
+
+    def valid_pixels(held: Mask) -> Tensor:
+        if held is None:
+            return sample.new_ones(scenes, sample[0, ..., 0].numel(), dtype=torch.bool)
+        return ~every(held, 3).view(scenes, -1)
+
+    stored, gaps = without_gaps(sample.flatten(0, 1), None)
+    ceiling = _ceiling(stored, scenes)
+    held = either(gaps, find_fills(stored, each_patch(ceiling)))
+    few, real = spread_indices(valid_pixels(held), LEVEL_PIXELS)
+    spectra = _pixels(stored, few)
+    if held is not None:
+        spectra.masked_fill_(_pixels(held, few) | ~real[..., None], math.nan)
+    level, unit = _level_and_spread(spectra)
+
+    spectra = normalised(stored, each_patch(level), each_patch(unit))
+    held = either(held, find_hot(spectra if held is None else spectra.masked_fill_(held, 0)))
+    if held is not None:
+        fill(spectra, held, HIGH_PASS_REACH)
+    passed = high_pass(spectra) if held is None else high_pass(spectra).masked_fill_(held, 0)
+    valid = valid_pixels(held)
+    (chosen, real), limits = spread_indices(valid, BASIS_PIXELS), torch.finfo(unit.dtype)
+    # A dead band that has been resampled varies by its rounding.
+    usable = unit * passed.view(scenes, -1, passed.shape[3]).amax(1) > 16 * limits.eps * level.abs()
+    if metadata.good_bands and any(metadata.good_bands):
+        usable &= torch.tensor(metadata.good_bands, device=usable.device)
+    structure = signal_weights(passed.view(sample.shape), usable).flatten(1) * valid
+    passed, weights = (
+        _pixels(passed, chosen),
+        ((structure.gather(1, chosen) + 1e-12) * real)[:, None],
     )
-    for index in range(total):
-        row, column = divmod((total // 2 + across // 2 + index * stride) % total, across)
-        top, left = (
-            min(row * rows, bounds.rows - rows),
-            min(column * columns, bounds.columns - columns),
-        )
-        yield Window(top, left, rows, columns)
-
-
-def _sample(source: Source) -> list[tuple[Window, np.ndarray, np.ndarray]]:
-    found, counts, pixels = [], [], 0
-    for window in _scattered_patches(source.bounds):
-        values, gaps = read_with_gaps(source, window)
-        gaps = np.zeros(values.shape, bool) if gaps is None else gaps
-        valid = int((~gaps.all(2)).sum())
-        if valid:
-            found.append((window, values, gaps))
-            counts.append(-valid)
-        # A patch counts for at least an eighth, which bounds the sample of a sparse scene.
-        if (pixels := pixels + (valid and max(valid, window.area // 8))) >= SAMPLE_PIXELS:
-            break
-    return [found[index] for index in np.argsort(counts, kind="stable")]
-
-
-def _spread(pixels: np.ndarray, most: int) -> np.ndarray:
-    return pixels[np.linspace(0, len(pixels) - 1, min(most, len(pixels))).astype(int)]
-
-
-def _repeated_share(values: np.ndarray, gaps: np.ndarray, valid: int) -> float:
-    """Only lone pairs count: a longer run is a flat area, and a mirror line is padding."""
-    if values.shape[3] < FEWEST_BANDS_FOR_REPEATS:
-        return 0.0
-    pairs, empty = 0, np.asarray(gaps.all(3))
-    for axis in (1, 2):
-        lines = values.swapaxes(1, axis)
-        same = (lines[:, 1:] == lines[:, :-1]).all(3) & ~empty.swapaxes(1, axis)[:, 1:]
-        mirrored = (lines[:, 3:] == lines[:, :-3]).all(3)
-        pairs += int((same[:, 1:-1] & ~same[:, :-2] & ~same[:, 2:] & ~mirrored).sum())
-    return pairs / valid
-
-
-def scene_statistics(source: Source, components: int) -> SceneStatistics:
-    bands, sample = source.shape[2], _sample(source)
-    if not sample:
-        blank = fit_basis(torch.zeros(1, bands), torch.ones(bands), components)
-        return SceneStatistics(np.zeros(bands), np.ones(bands), blank, 1.0, [], 0.0)
-    windows, value_list, gap_list = zip(*sample, strict=True)
-    values, gaps = np.stack(value_list), np.stack(gap_list)
-    measured = np.where(gaps, 0, values) if gaps.any() else values
-    valid = np.flatnonzero(~gaps.all(3))
-
-    few = _spread(valid, LEVEL_PIXELS)
-    spectra = np.where(gaps.reshape(-1, bands)[few], np.nan, values.reshape(-1, bands)[few])
-    level = torch.from_numpy(spectra.astype(float)).nanmedian(0).values.nan_to_num().numpy()
-    # A first unit, which no outlier sets: the median distance from the level.
-    distance = torch.from_numpy(np.abs(spectra - level))
-    reach = distance.where(distance > 0, np.nan).nanmedian(0).values.nan_to_num().numpy()
-    unit = np.where(reach > 0, reach, reach.max() or np.abs(level).max() or 1.0)
-
-    patches = normalised(values, level, unit)
-    for patch, its_gaps in zip(patches, gaps, strict=True):
-        mend(patch, its_gaps if its_gaps.any() else None, HIGH_PASS_REACH)
-    passed: Tensor = high_pass(torch.from_numpy(patches).movedim(3, 1)).movedim(1, 3)
-    passed = passed.masked_fill_(torch.from_numpy(gaps), 0).reshape(-1, bands)
-    passed = passed[_spread(valid, BASIS_PIXELS)]
-    size = robust_size(passed.abs())
-    size = torch.where(size > 0, size, 1)
-    good = source.metadata.good_bands
-    usable = torch.tensor(good) if good and any(good) else torch.ones(bands, dtype=torch.bool)
-    if source.dtype.kind == "f":  # A dead band that has been resampled varies by its rounding.
-        usable &= torch.from_numpy(
-            unit * size.numpy() > 4 * np.finfo(source.dtype).eps * abs(level)
-        )
+    weights /= weights.sum(2, keepdim=True)
+    size = robust_size(passed.abs(), weights)
+    size = size.where(size > 1e-12, 1)
+    unit = (unit * size[:, 0]).clamp(limits.tiny, limits.max)
+    peak = height(stored).view(scenes, -1).amax(1)
     return SceneStatistics(
         level,
-        unit * size.numpy(),
-        fit_basis(passed / size, usable, components),
-        max(float(measured.max()), -float(measured.min())) or 1.0,
-        list(windows),
-        float((~values.any(3) & ~gaps.any(3)).mean()),
-        _repeated_share(measured, gaps, len(valid)),
+        unit,
+        _floor(metadata, level),
+        peak.where(peak > 0, 1),
+        ceiling,
+        fit_basis(passed / size, weights, usable, count, group),
+        structure.view(sample.shape[:4]),
     )

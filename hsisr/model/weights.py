@@ -1,75 +1,101 @@
-"""Builds, loads and saves networks."""
+"""The tensors of a weights file: building a network for them, reading, converting and writing."""
 
-from dataclasses import dataclass, replace
+import hashlib
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
+from torch import Tensor
+from torch.nn import functional
 
-from hsisr.core.errors import HsisrError, UsageError
-from hsisr.model.card import Card, digest, read_card, shipped_weights
+from hsisr.core.errors import HsisrError
+from hsisr.model.card import Card, read_card, read_header
+from hsisr.networks.blur_estimator import CONDITION_SIZE, FEATURES, OUTPUTS
 from hsisr.networks.cssfenet import CSSFENet
 from hsisr.networks.frlgn import FRLGN
 from hsisr.networks.network import Network
 from hsisr.networks.settings import CSSFENetSettings
 
+OLD_CONDITION_SIZE = 5
 
-@dataclass(frozen=True, eq=False)
-class Model:
-    """A network, with what is known about its weights."""
 
-    card: Card
-    network: Network
-    sha256: str = ""
-    name: str = ""
-    """What tables call it."""
+@dataclass(frozen=True)
+class WeightsFile:
+    """What a network was loaded from."""
 
-    def check_bands(self, name: str, bands: int) -> None:
-        card = self.card
-        if card.raw and isinstance(self.network, FRLGN) and bands != card.channels:
-            raise HsisrError(
-                f"These FRLGN weights take exactly {card.channels} bands and {name} has {bands}; "
-                "use the shipped weights, which take any number."
-            )
+    sha256: str
+    tensors: dict[str, Tensor]
+
+    @staticmethod
+    def digest(file: "WeightsFile | None", network: Network) -> str:
+        """The file's hash if the network still holds its weights, or else that of its tensors."""
+        if file and all(
+            np.array_equal(parameter.float().numpy(force=True), file.tensors[name].numpy())
+            for name, parameter in network.named_parameters()
+        ):
+            return file.sha256
+        return hashlib.sha256(save(_stored(network))).hexdigest()
 
 
 def build(card: Card) -> Network:
+    """An untrained network of the kind that the card describes."""
     if isinstance(card.architecture, CSSFENetSettings):
-        return CSSFENet(card.architecture, card.scale, card.channels)
-    return FRLGN(card.architecture, card.scale, card.channels)
+        return CSSFENet(card.architecture, card.scales, card.channels).channels_last()
+    return FRLGN(card.architecture, card.scales, card.channels).channels_last()
 
 
-def load_weights(path: Path) -> Model:
-    card = read_card(path)
+def from_version_1(tensors: dict[str, Tensor], scale: int) -> dict[str, Tensor]:
+    """The tensors of version 1 weights, or of a checkpoint, under today's names and shapes.
+
+    Version 1 has one tail, a shorter blur condition, and fewer features to estimate it from.
+    What is new gets zero weights.
+    """
+    converted = {}
+    for name, tensor in tensors.items():
+        name = re.sub(r"^judge\.", "estimator.", name)
+        name = re.sub(r"\btail\.", f"tails.{scale}.", name)
+        name = name.replace("modulation.weight", f"modulations.{scale}")
+        for prefix, added in (
+            ("modulations", (0, 0, 0, CONDITION_SIZE - OLD_CONDITION_SIZE)),
+            (f"estimator.tails.{scale}.0.weight", (0, FEATURES // 2)),
+            (
+                f"estimator.tails.{scale}.2.weight",
+                (0, 0, 0, OUTPUTS - OLD_CONDITION_SIZE),
+            ),
+            (f"estimator.tails.{scale}.2.bias", (0, OUTPUTS - OLD_CONDITION_SIZE)),
+        ):
+            if tensor.ndim and name.startswith(prefix):
+                tensor = functional.pad(tensor, added)
+        converted[name] = tensor
+    return converted
+
+
+def read_weights(path: Path) -> tuple[Card, Network, WeightsFile]:
+    card, content = read_card(path), path.read_bytes()
     with torch.random.fork_rng(devices=[]):  # Loading must not move the caller's random stream.
         network = build(card)
     try:
-        network.load_state_dict(load_file(path))
-    except RuntimeError as error:
+        tensors = load(content)
+        if read_header(path, "weights")["format_version"] == "1":
+            tensors = from_version_1(tensors, card.scales[0])
+        network.load_state_dict(tensors)
+    except (RuntimeError, IndexError) as error:
         raise HsisrError(
             f"The tensors in {path} do not fit its description; copy it again."
         ) from error
-    if not all(parameter.isfinite().all() for parameter in network.parameters()):
+    loaded = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+    if not all(tensor.sum().isfinite() for tensor in loaded.values()):
         raise HsisrError(f"{path} holds weights that are not finite; train them again.")
-    return Model(card, network.eval().requires_grad_(False), digest(path), str(path))
+    return card, network, WeightsFile(hashlib.sha256(content).hexdigest(), loaded)
 
 
-def load_model(name: str | None, scale: int | None, weights: Path | None = None) -> Model:
-    """The shipped weights, or a file's, which must agree with the name and scale if given."""
-    model = load_weights(weights or shipped_weights(name or "cssfenet", scale or 4))
-    card = model.card
-    if scale not in (None, card.scale):
-        raise UsageError(
-            f"{weights} holds weights for scale {card.scale}, not {scale}; "
-            f"give --scale {card.scale}, or other weights."
-        )
-    if name not in (None, card.model):
-        raise UsageError(f"{weights} holds {card.model} weights, not {name}; leave out --model.")
-    return model if weights else replace(model, name=card.model)
+def _stored(network: Network) -> dict[str, Tensor]:
+    return {name: x.cpu().half().contiguous() for name, x in network.state_dict().items()}
 
 
 def weights_bytes(card: Card, network: Network) -> bytes:
-    state = {
-        name: tensor.cpu().half().contiguous() for name, tensor in network.state_dict().items()
-    }
-    return save(state, card.to_header())
+    """The content of a weights file."""
+    return save(_stored(network), card.to_header())

@@ -1,97 +1,109 @@
-"""How a light network learns of the blur: it is told, or it judges from the image."""
+"""The blur condition of a light network, and the small classifier that estimates it.
+
+A condition holds the probability of each kind of blur; a Gaussian's mean MTF, and half of x's less
+y's; and a few descriptors. Those have no set meaning: the estimator and the network learn them
+together, as a way to pass on noise, resampling or doubt. They are zero for a named blur.
+"""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from hsisr.sensor.resample import BLURS, DEFAULT_MTF, Blur
+from hsisr.networks.layers import Conv2d, Linear
+from hsisr.sensor.blur import BLURS, DEFAULT_MTF, Blur
 
-CONDITION_SIZE = len(BLURS) + 1
-BICUBIC, GAUSSIAN, UNFILTERED = map(BLURS.index, ("bicubic", "gaussian", "none"))
+KINDS, MTFS, DESCRIPTORS = slice(4), slice(4, 6), slice(6, 10)
+CONDITION_SIZE = DESCRIPTORS.stop
+SAFE_SHARE, CERTAINTY = CONDITION_SIZE, CONDITION_SIZE + 1
+OUTPUTS = CERTAINTY + 1
+"""Beyond the condition, the estimator gives these two; see `safe_share` and `forward`."""
+GAUSSIAN = BLURS.index("gaussian")
 MTF_UNIT = 0.15
-JUDGE_WIDTH = 48
-CLEAR_BELIEF = 0.8
-DOUBLING_PATCHES = 11
-"""This many patches beyond the first double a clear verdict's logits."""
-PLAUSIBLE_BELIEF = 0.02
-"""About here, a belief that the scene was not filtered begins to count."""
-MOST_WITHHELD = 0.5
-"""Half the detail still removes three quarters of the error that all of it would."""
+WIDTH = 48
+FEATURES = 2 * 4 * WIDTH
+"""The mean response of each filter in four layers, to each of two groups of components."""
+USUAL_SIDE = 24
+MARGIN = 2.0
+
+
+def largest_side(scale: int) -> int:
+    """The side, in coarse pixels, of the largest scenes that the estimator is trained on."""
+    return min(192 // scale, 64)
 
 
 def blur_condition(blur: Blur) -> Tensor:
-    """The share of belief in each kind of blur, then how far the MTF is from its default."""
-    condition = torch.zeros(CONDITION_SIZE)
-    condition[BLURS.index(blur.kind)] = 1
-    condition[-1] = (blur.mtf - DEFAULT_MTF) / MTF_UNIT
-    return condition
+    """(CONDITION_SIZE,): the condition that names a blur."""
+    y, x = (axis.mtf for axis in blur.axes)
+    kinds = [float(kind == blur.kind) for kind in BLURS]
+    mtfs = [((x + y) / 2 - DEFAULT_MTF) / MTF_UNIT, (x - y) / 2 / MTF_UNIT]
+    return torch.tensor(kinds + mtfs + [0.0] * (CONDITION_SIZE - MTFS.stop))
 
 
-def condition_from_logits(verdict: Tensor) -> Tensor:
-    belief = verdict[:, :-1].softmax(1)
-    return torch.cat([belief, belief[:, GAUSSIAN, None] * verdict[:, -1:]], 1)
+def condition_from_logits(logits: Tensor) -> Tensor:
+    """(N, CONDITION_SIZE): the condition that the estimator's output stands for."""
+    kinds = logits[:, KINDS].softmax(1)
+    mtfs = kinds[:, GAUSSIAN, None] * logits[:, MTFS]
+    return torch.cat([kinds, mtfs, logits[:, DESCRIPTORS].tanh()], 1)
 
 
-def scene_condition(verdicts: Tensor) -> Tensor:
-    """From the verdicts on a scene's patches.
+def safe_share(logits: Tensor) -> Tensor:
+    """(N,): how much of the detail to add, so that it does no harm if the blur is mistaken.
 
-    Their mean keeps one patch's doubt, so a clear verdict is firmed as the patches grow in number.
-    An unclear one is not: the patches of a very soft scene all err the same way.
+    A soft scene that was hardly blurred looks like a crisp one that was, and undoing a blur that is
+    not there is worse than doing nothing. The estimator learns a low quantile of the share of the
+    detail that would be best. Up to twice the best share is still no worse than none.
     """
-    verdict = verdicts.mean(0, keepdim=True)
-    if verdict[:, :-1].softmax(1).max() > CLEAR_BELIEF:
-        verdict[:, :-1] *= 1 + (len(verdicts) - 1) / DOUBLING_PATCHES
-    return condition_from_logits(verdict)
+    return (MARGIN * (1 + logits[:, SAFE_SHARE])).clamp(0.1, 1)
 
 
-def safe_share(condition: Tensor) -> Tensor:
-    """(N,): how much of the detail to add.
-
-    A soft scene reduced with no filter looks like a crisp one that was blurred, and undoing that
-    blur is worse than doing nothing. While the scene may be unfiltered, the detail is cut by the
-    belief in a strong blur, up to `MOST_WITHHELD`. A named blur leaves no such doubt.
-    """
-    doubt = condition[:, UNFILTERED].square()
-    withheld = (
-        (condition[:, BICUBIC] + condition[:, GAUSSIAN]) * doubt / (doubt + PLAUSIBLE_BELIEF**2)
-    )
-    return 1 - withheld.clamp_max(MOST_WITHHELD)
+def expected_mtf(condition: Tensor, scale: int) -> Tensor:
+    """(N, 2): the response at the Nyquist frequency, down and across, averaged over the kinds."""
+    responses = condition.new_tensor([Blur(kind).response(scale) for kind in BLURS])
+    mean, skew = (MTF_UNIT * condition[:, MTFS]).unbind(1)
+    return (condition[:, KINDS] @ responses + mean)[:, None] + torch.stack([-skew, skew], 1)
 
 
 class BlurEstimator(nn.Module):
-    """(N, K, H, W) to a verdict: a logit for each kind of blur, then the Gaussian's MTF.
+    """Estimates the blur of a scene from high-passed patches of it.
 
-    It compares the mean responses of its filters on a log scale, as one compares power spectra.
+    It compares the responses of its filters on a log scale, as one compares power spectra. It sees
+    the network's components and also the next ones, which hold fine texture even where the leading
+    ones are soft. Each scale has its own classifier: the smaller the scale, the softer the truth
+    already is.
     """
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, scales: Sequence[int]) -> None:
         super().__init__()
-        width = JUDGE_WIDTH
-        self.head = nn.Conv2d(channels, width, 5, padding=2, bias=False)
-        self.body = nn.ModuleList(
-            nn.Conv2d(width, width, 3, padding=1, bias=False) for _ in range(3)
-        )
-        self.tail = nn.Sequential(
-            nn.Linear(4 * width, 64), nn.ReLU(), nn.Linear(64, CONDITION_SIZE)
-        )
+        self.head = Conv2d(channels, WIDTH, 5, False)
+        self.body = nn.ModuleList(Conv2d(WIDTH, WIDTH, 3, False) for _ in range(3))
+        self.tails = nn.ModuleDict()
+        for scale in scales:
+            self.tails[str(scale)] = nn.Sequential(
+                Linear(FEATURES, 64), nn.ReLU(), Linear(64, OUTPUTS)
+            )
 
-    def forward(self, images: Tensor) -> Tensor:
-        size = images.norm(dim=1, keepdim=True).mean((2, 3), keepdim=True)
-        x = (2 * images / size.clamp_min(1e-4)).contiguous(memory_format=torch.channels_last)
+    def features(self, images: Tensor, weights: Tensor) -> Tensor:
+        """(N, FEATURES / 2) of patches (N, K, H, W), whose pixels count by `weights`, (N, H, W)."""
+        shares = weights.flatten(1)[:, None] + 1e-12
+        shares = shares / shares.sum(2, keepdim=True)
+        size = shares @ images.float().square().sum(1).sqrt().flatten(1)[..., None]
+        x = 2 * images / size[..., None].clamp_min(1e-4)
+        x = x.clamp(-1e3, 1e3).to(images.dtype, memory_format=torch.channels_last)
         responses = []
         for layer in (self.head, *self.body):
-            x = layer(x).relu_()
-            responses.append(x.mean((2, 3), dtype=torch.float))
-        levels = (torch.cat(responses, 1) + 0.01).log()
-        return self.tail((levels - levels.mean(1, keepdim=True)).to(self.head.weight.dtype)).float()
+            x = layer(x, relu=True)
+            responses.append(shares @ x.movedim(1, 3).flatten(1, 2).float())
+        levels = (torch.cat(responses, 2)[:, 0] + 0.01).log()
+        return levels - levels.mean(1, keepdim=True)
 
+    def forward(self, features: Tensor, area: Tensor, scale: int) -> Tensor:
+        """The outputs (N, OUTPUTS) for scenes, from their features and their (N,) pixels.
 
-class BlurModulation(nn.Module):
-    """A factor for each feature channel at each of several places, according to the condition."""
-
-    def __init__(self, places: int, width: int) -> None:
-        super().__init__()
-        self.weight = nn.Parameter(torch.zeros(places, CONDITION_SIZE, width))
-
-    def forward(self, condition: Tensor) -> Tensor:
-        """(places, N, width)."""
-        return 1 + condition.to(self.weight.dtype) @ self.weight
+        More pixels settle some doubts and not others: all patches of a soft scene err the same
+        way. So the classifier also says how fast its certainty grows with the area.
+        """
+        outputs = self.tails[str(scale)](features)
+        areas = area.clamp(USUAL_SIDE**2 / 9, largest_side(scale) ** 2)[:, None] / USUAL_SIDE**2
+        kinds = outputs[:, KINDS] * areas ** outputs[:, CERTAINTY, None].tanh()
+        return torch.cat([kinds, outputs[:, KINDS.stop :]], 1)

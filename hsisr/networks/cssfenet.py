@@ -4,15 +4,14 @@ A cube is one channel of a volume, so features are (N, C, bands, H, W) and any b
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsisr.networks.blur_estimator import BlurEstimator, BlurModulation
-from hsisr.networks.convolution import convolve
-from hsisr.networks.network import Network
+from hsisr.networks.layers import Conv2d, Conv3d, Linear, convolve
+from hsisr.networks.network import Factors, Network, modulated
 from hsisr.networks.settings import CSSFENetSettings
 
 Kernel = tuple[int, int, int]
@@ -28,28 +27,14 @@ FEC_KERNELS: dict[str, list[Kernel]] = {
 }
 """The parallel kernels of Figure 2."""
 
-GATE_WINDOW = 8
-"""A light network pools its gates over this corner of a patch: SSFFM costs as much as FDEM."""
-
-
-class VolumeConvolution(nn.Conv3d):
-    def forward(self, x: Tensor) -> Tensor:
-        return convolve(x, self.weight, self.bias)
-
-
-def conv(inputs: int, outputs: int, kernel: Kernel, bias: bool) -> nn.Conv3d:
-    depth, height, width = kernel
-    padding = (depth // 2, height // 2, width // 2)
-    return VolumeConvolution(inputs, outputs, kernel, padding=padding, bias=bias)
-
 
 class FEC(nn.Module):
     """3D-FEC (equations 6 and 7): small kernels side by side, fused by a 1x1x1 convolution."""
 
     def __init__(self, inputs: int, width: int, kind: str) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(conv(inputs, width, k, True) for k in FEC_KERNELS[kind])
-        self.fuse = conv(width * len(self.branches), width, POINT, True)
+        self.branches = nn.ModuleList(Conv3d(inputs, width, k, True) for k in FEC_KERNELS[kind])
+        self.fuse = Conv3d(width * len(self.branches), width, POINT, True)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.fuse(torch.cat([branch(x) for branch in self.branches], 1))
@@ -61,14 +46,15 @@ class FDEM(nn.Module):
     def __init__(self, width: int, kind: str, bias: bool) -> None:
         super().__init__()
         kernels = FEC_KERNELS[kind]
-        self.first = nn.ModuleList(conv(width, width, k, bias) for k in kernels)
-        self.second = nn.ModuleList(conv(width, width, k, False) for k in kernels)
-        self.fuse = conv(width * len(kernels), width, POINT, bias)
-        self.folded: list[Tensor] = []
+        self.first = nn.ModuleList(Conv3d(width, width, k, bias) for k in kernels)
+        self.second = nn.ModuleList(Conv3d(width, width, k, False) for k in kernels)
+        self.fuse = Conv3d(width * len(kernels), width, POINT, bias)
 
     def _fold(self) -> list[Tensor]:
-        """Equation 18's concatenation and fusion are linear, so they go into each branch's second
-        kernel: the same function, without the wide tensor."""
+        """Each branch's second kernel, with its share of equation 18's fusion multiplied in.
+
+        Both are linear, so this is the same function without the wide, concatenated tensor.
+        """
         shares = self.fuse.weight.flatten(1).chunk(len(self.second), 1)
         kernels = [kernel.movedim(1, -1) for kernel in self.second.parameters()]
         return [
@@ -78,14 +64,9 @@ class FDEM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         total, bias = x.clone(), self.fuse.bias
-        for first, kernel in zip(self.first, self.folded or self._fold(), strict=True):
-            assert isinstance(first, nn.Conv3d)
-            hidden = convolve(x, first.weight, first.bias, relu=True)
-            total, bias = convolve(hidden, kernel, bias, onto=total), None
+        for first, kernel in zip(self.first, self._fold(), strict=True):
+            total, bias = convolve(first(x, relu=True), kernel, bias, onto=total), None
         return total
-
-    def freeze(self) -> None:
-        self.folded = self._fold()
 
 
 class SSFFM(nn.Module):
@@ -100,9 +81,9 @@ class SSFFM(nn.Module):
             "p-1d-2d": [[SPECTRAL], [SPATIAL]],
         }[kind]
         self.paths = nn.ModuleList(
-            nn.Sequential(*(conv(width, width, k, bias) for k in path)) for path in paths
+            nn.Sequential(*(Conv3d(width, width, k, bias) for k in path)) for path in paths
         )
-        self.spatial = conv(width, width, SPATIAL, bias)
+        self.spatial = Conv3d(width, width, SPATIAL, bias)
 
     def forward(self, x: Tensor) -> Tensor:
         first, *others = (path(x) for path in self.paths)
@@ -115,7 +96,6 @@ class CSSFEM(nn.Module):
     def __init__(self, settings: CSSFENetSettings) -> None:
         super().__init__()
         width, bias = settings.width, not settings.light
-        self.window = GATE_WINDOW if settings.light else None
         self.fdem = FDEM(width, settings.fec, bias)
         self.ssffm = (
             nn.Identity() if settings.ssffm == "off" else SSFFM(width, settings.ssffm, bias)
@@ -124,16 +104,14 @@ class CSSFEM(nn.Module):
         if settings.attention:
             # On pooled features, a 1x1x1 convolution is a linear layer.
             hidden = math.ceil(width / 2)
-            last = nn.Linear(hidden, width)
+            last = Linear(hidden, width)
             nn.init.constant_(last.bias, 2.0)  # Gates start open, so the signal survives the depth.
-            self.attention = nn.Sequential(nn.Linear(2 * width, hidden), nn.ReLU(), last)
+            self.attention = nn.Sequential(Linear(2 * width, hidden), nn.ReLU(), last)
 
     def gate(self, diverse: Tensor) -> Tensor:
         """(N, C, 1, 1, 1) from FDEM's output."""
         assert self.attention is not None
-        # Sliced with the channels last, so that the gradient comes back in that layout too.
-        window = diverse.movedim(1, -1)[:, :, : self.window, : self.window].contiguous()
-        fused = self.ssffm(window.movedim(-1, 1)).movedim(1, -1).flatten(1, 3)
+        fused = self.ssffm(diverse).movedim(1, -1).flatten(1, 3).float()
         pooled = torch.cat([fused.mean(1), fused.amax(1)], 1)
         return self.attention(pooled).sigmoid()[:, :, None, None, None]
 
@@ -143,7 +121,7 @@ class DenseFusion(nn.Module):
 
     def __init__(self, inputs: int, width: int, bias: bool) -> None:
         super().__init__()
-        plain = conv(inputs * width, width, POINT, bias)
+        plain = Conv3d(inputs * width, width, POINT, bias)
         self.weight, self.bias = plain.weight, plain.bias
         with torch.no_grad():  # It starts by passing the newest features on.
             self.weight.mul_(0.1)[:, -width:, 0, 0, 0] += torch.eye(width)
@@ -164,33 +142,28 @@ class SubPixel(nn.Module):
 
 
 class CSSFENet(Network):
-    memory_format = torch.channels_last_3d
-
-    def __init__(self, settings: CSSFENetSettings, scale: int, channels: int) -> None:
-        super().__init__()
-        self.settings, self.scale = settings, scale
-        width = settings.width
+    def __init__(self, settings: CSSFENetSettings, scales: Sequence[int], channels: int) -> None:
+        width, light = settings.width, settings.light
+        super().__init__(scales, channels, (settings.modules + 2, width) if light else None)
+        self.settings = settings
         self.blocks = nn.ModuleList(CSSFEM(settings) for _ in range(settings.modules))
         self.dense = nn.ModuleList(
-            DenseFusion(n, width, not settings.light) for n in range(2, settings.modules)
+            DenseFusion(n, width, not light) for n in range(2, settings.modules)
         )
-        self.judge = self.modulation = None
-        if settings.light:
-            self.judge = BlurEstimator(channels)
-            self.modulation = BlurModulation(settings.modules + 2, width)
+        if light:
             packed = settings.slices * width
-            self.head = nn.Conv2d(channels, packed, 3, padding=1, bias=False)
-            self.tail = nn.Conv2d(packed, channels * scale**2, 3, padding=1, bias=False)
-        else:
-            self.head = nn.Sequential(
-                FEC(1, width, settings.fec), nn.ReLU(), FEC(width, width, settings.fec)
-            )
-            self.upsample = nn.Sequential(conv(width, width, VOLUME, True))
-            for _ in range(int(math.log2(scale))):
-                self.upsample.extend([conv(width, 4 * width, VOLUME, True), SubPixel()])
-            self.tail = conv(width, 1, VOLUME, True)
-        for parameter in self.tail.parameters():
-            nn.init.zeros_(parameter)
+            self.head = Conv2d(channels, packed, 3, False)
+            for scale in scales:
+                self.add_tail(scale, Conv2d(packed, channels * scale**2, 3, False))
+            return
+        (scale,) = scales
+        self.head = nn.Sequential(
+            FEC(1, width, settings.fec), nn.ReLU(), FEC(width, width, settings.fec)
+        )
+        self.upsample = nn.Sequential(Conv3d(width, width, VOLUME, True))
+        for _ in range(int(math.log2(scale))):
+            self.upsample.extend([Conv3d(width, 4 * width, VOLUME, True), SubPixel()])
+        self.add_tail(scale, Conv3d(width, 1, VOLUME, True))
 
     @property
     def halo(self) -> int:
@@ -198,16 +171,11 @@ class CSSFENet(Network):
         module = 2 if settings.attention or settings.ssffm == "off" else 4
         return settings.modules * module + (2 if settings.light else 6)
 
-    def freeze(self) -> None:
-        for module in self.modules():
-            if isinstance(module, FDEM):
-                module.freeze()
-
-    def footprint(self, bands: int) -> int:
+    def footprint(self, bands: int, scale: int) -> int:
         settings = self.settings
         if settings.light:
             return settings.width * settings.slices * (settings.modules + 3)
-        return settings.width * bands * max(settings.modules + 3, 2 * self.scale**2)
+        return settings.width * bands * max(settings.modules + 3, 2 * scale**2)
 
     def _shallow(self, images: Tensor) -> Tensor:
         if self.settings.light:
@@ -216,45 +184,55 @@ class CSSFENet(Network):
         else:
             # Of one channel, either layout is the same memory; these strides ask for channels last.
             volume = self.head(images.contiguous().unsqueeze(-1).movedim(-1, 1))
-        return volume.contiguous(memory_format=self.memory_format)
+        return volume.contiguous(memory_format=torch.channels_last_3d)
 
     def _trunk(
-        self, images: Tensor, condition: Tensor, gate: Callable[[int, CSSFEM, Tensor], Tensor]
+        self, images: Tensor, factors: Factors, gate: Callable[[int, CSSFEM, Tensor], Tensor]
     ) -> Tensor:
         """Equations 1 and 2."""
         shallow = self._shallow(images)
-        x = self.modulated(shallow, condition, -1)
+        x = modulated(shallow, factors, -1)
         earlier: list[Tensor] = []
         for index, block in enumerate(self.blocks):
             assert isinstance(block, CSSFEM)
             x = block.fdem(x)
             if block.attention is None:
-                x = self.modulated(block.ssffm(x), condition, index)
+                x = modulated(block.ssffm(x), factors, index)
             else:
-                x = x * self.modulated(gate(index, block, x), condition, index)
+                x = x * modulated(gate(index, block, x), factors, index).to(x.dtype)
             if 0 < index <= len(self.dense):
                 x = self.dense[index - 1]([*earlier, x])
             earlier.append(x)
-        return x + self.modulated(shallow, condition, -2)
+        return x + modulated(shallow, factors, -2)
 
-    def features(self, images: Tensor, condition: Tensor, gates: Sequence[Tensor] = ()) -> Tensor:
+    def features(self, images: Tensor, factors: Factors, gates: Sequence[Tensor] = ()) -> Tensor:
         return self._trunk(
-            images, condition, lambda i, block, x: gates[i] if gates else block.gate(x)
+            images, factors, lambda i, block, x: gates[i] if gates else block.gate(x)
         )
 
-    def gates(self, patches: Tensor, condition: Tensor) -> list[Tensor]:
+    def gates(self, patches: Tensor, factors: Factors) -> list[Tensor]:
         found: list[Tensor] = []
+        learning = torch.is_grad_enabled()
 
         def gate(index: int, block: CSSFEM, x: Tensor) -> Tensor:
-            found.append(block.gate(x).mean(0, keepdim=True))
+            with torch.set_grad_enabled(learning):
+                found.append(block.gate(x))
             return found[index]
 
-        self._trunk(patches, condition, gate)
+        with torch.no_grad():
+            self._trunk(patches, factors, gate)
         return found
 
-    def reconstruct(self, features: Tensor) -> Tensor:
+    def gate_parameters(self) -> Iterator[nn.Parameter]:
+        for block in self.blocks:
+            assert isinstance(block, CSSFEM)
+            if block.attention is not None:
+                yield from (*block.ssffm.parameters(), *block.attention.parameters())
+
+    def reconstruct(self, features: Tensor, scale: int) -> Tensor:
         """Equation 3, without its bicubic term."""
+        tail = self.tails[str(scale)]
         if not self.settings.light:
-            return self.tail(self.upsample(features)).squeeze(1)
+            return tail(self.upsample(features)).squeeze(1)
         packed = features.permute(0, 3, 4, 2, 1).flatten(3).movedim(3, 1)
-        return functional.pixel_shuffle(self.tail(packed), self.scale)
+        return functional.pixel_shuffle(tail(packed), scale)

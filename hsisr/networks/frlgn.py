@@ -11,14 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hsisr.networks.blur_estimator import BlurEstimator, BlurModulation
-from hsisr.networks.convolution import convolve
-from hsisr.networks.network import Network
+from hsisr.networks.layers import Conv2d, convolve
+from hsisr.networks.network import Factors, Network, modulated
 from hsisr.networks.settings import FRLGNSettings
-
-
-def conv(inputs: int, outputs: int, size: int, bias: bool) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=bias)
 
 
 def band_groups(bands: int, groups: int) -> Tensor:
@@ -31,13 +26,12 @@ def band_groups(bands: int, groups: int) -> Tensor:
 class ResidualBlock(nn.Module):
     def __init__(self, width: int, bias: bool) -> None:
         super().__init__()
-        self.first = conv(width, width, 3, bias)
-        self.second = conv(width, width, 3, bias)
+        self.first = Conv2d(width, width, 3, bias)
+        self.second = Conv2d(width, width, 3, bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        """`x` may be overwritten."""
-        hidden = convolve(x, self.first.weight, self.first.bias, relu=True)
-        return convolve(hidden, self.second.weight, self.second.bias, onto=x)
+        """Add the block's residual to `x`, which may be overwritten."""
+        return convolve(self.first(x, relu=True), self.second.weight, self.second.bias, onto=x)
 
 
 class LGSB(nn.Module):
@@ -46,10 +40,10 @@ class LGSB(nn.Module):
     def __init__(self, width: int, groups: int, bias: bool) -> None:
         super().__init__()
         self.groups = groups
-        self.compress = conv(2 * width, width, 1, bias)
+        self.compress = Conv2d(2 * width, width, 1, bias)
         self.local = nn.Sequential(ResidualBlock(width, bias), ResidualBlock(width, bias))
         # Deconv(2): at stride 2 its taps do not overlap, so it is a 1x1 convolution, shuffled.
-        self.deconv = nn.Sequential(conv(groups * width, 4 * width, 1, bias), nn.PixelShuffle(2))
+        self.deconv = nn.Sequential(Conv2d(groups * width, 4 * width, 1, bias), nn.PixelShuffle(2))
         self.whole = nn.Sequential(ResidualBlock(width, bias), ResidualBlock(width, bias))
 
     def forward(self, embedded: Tensor, state: Tensor | None) -> Tensor:
@@ -62,55 +56,59 @@ class LGSB(nn.Module):
         return self.whole(self.deconv(torch.cat(local.chunk(self.groups), 1)))
 
 
-class FRLGN(Network):
-    memory_format = torch.channels_last
+def _subpixels(scale: int) -> int:
+    """The side of the block that a tail makes from each pixel of the hidden state.
 
-    def __init__(self, settings: FRLGNSettings, scale: int, bands: int) -> None:
-        super().__init__()
-        self.settings, self.scale = settings, scale
-        width, bias, rest = settings.width, not settings.light, scale // 2
+    At an odd scale that is twice too fine, and the result is averaged down.
+    """
+    return scale if scale % 2 else scale // 2
+
+
+class FRLGN(Network):
+    def __init__(self, settings: FRLGNSettings, scales: Sequence[int], bands: int) -> None:
+        width, light = settings.width, settings.light
+        super().__init__(scales, bands, (2 * settings.iterations, width) if light else None)
+        self.settings = settings
         self.groups = band_groups(bands, settings.groups)
-        self.head = conv(self.groups.shape[1], width, 3, bias)
-        self.lgsb = LGSB(width, settings.groups, bias)
+        self.head = Conv2d(self.groups.shape[1], width, 3, not light)
+        self.lgsb = LGSB(width, settings.groups, not light)
         self.upsample = nn.Sequential()
-        self.judge = self.modulation = None
-        if settings.light:
-            self.judge = BlurEstimator(bands)
-            self.modulation = BlurModulation(2 * settings.iterations, width)
-            self.tail, self.shuffle = conv(width, bands * rest**2, 3, bias), nn.PixelShuffle(rest)
-        else:
-            if rest > 1:
-                self.upsample.extend([conv(width, width * rest**2, 1, bias), nn.PixelShuffle(rest)])
-            self.tail, self.shuffle = conv(width, bands, 3, bias), nn.PixelShuffle(1)
-        for parameter in self.tail.parameters():
-            nn.init.zeros_(parameter)
+        for scale in scales:
+            rest = _subpixels(scale)
+            self.add_tail(scale, Conv2d(width, bands * (rest**2 if light else 1), 3, not light))
+            if rest > 1 and not light:
+                self.upsample.extend(
+                    [Conv2d(width, width * rest**2, 1, True), nn.PixelShuffle(rest)]
+                )
 
     @property
     def halo(self) -> int:
         return 6 * self.settings.iterations + 2
 
-    def footprint(self, bands: int) -> int:
+    def footprint(self, bands: int, scale: int) -> int:
         settings = self.settings
         states = 4 * (settings.iterations + 3) + 4 * settings.groups
-        return settings.width * max(states, 0 if settings.light else 2 * self.scale**2)
+        return settings.width * max(states, 0 if settings.light else 2 * scale**2)
 
-    def states(self, images: Tensor, condition: Tensor) -> list[Tensor]:
+    def states(self, images: Tensor, factors: Factors) -> list[Tensor]:
         """The hidden state after each of the T iterations."""
         grouped = torch.cat([images[:, group] for group in self.groups])
-        embedded = self.head(grouped.contiguous(memory_format=self.memory_format))
-        conditions = condition.expand(len(images), -1).repeat(len(self.groups), 1)
+        embedded = self.head(grouped.contiguous(memory_format=torch.channels_last))
+        by_group = None if factors is None else factors.repeat(1, len(self.groups), 1)
         states: list[Tensor] = []
         for t in range(self.settings.iterations):
-            state = self.lgsb(
-                self.modulated(embedded, conditions, 2 * t), states[-1] if t else None
-            )
-            states.append(self.modulated(state, condition, 2 * t + 1))
+            state = self.lgsb(modulated(embedded, by_group, 2 * t), states[-1] if t else None)
+            states.append(modulated(state, factors, 2 * t + 1))
         return states
 
-    def features(self, images: Tensor, condition: Tensor, gates: Sequence[Tensor] = ()) -> Tensor:
+    def features(self, images: Tensor, factors: Factors, gates: Sequence[Tensor] = ()) -> Tensor:
         """The mean state. Reconstruction is linear, so it yields the mean of the T results."""
-        first, *later = self.states(images, condition)
+        first, *later = self.states(images, factors)
         return sum(later, first) / self.settings.iterations
 
-    def reconstruct(self, features: Tensor) -> Tensor:
-        return self.shuffle(self.tail(self.upsample(features)))
+    def reconstruct(self, features: Tensor, scale: int) -> Tensor:
+        detail = self.tails[str(scale)](self.upsample(features))
+        if not self.settings.light:
+            return detail
+        detail = functional.pixel_shuffle(detail, _subpixels(scale))
+        return functional.avg_pool2d(detail, 2) if scale % 2 else detail

@@ -1,45 +1,56 @@
-"""What the trainer and the tiler may assume of a network."""
+"""What the model may assume of a network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from hsisr.networks.blur_estimator import BlurEstimator, BlurModulation, condition_from_logits
-from hsisr.sensor.resample import enlargement
+from hsisr.networks.blur_estimator import CONDITION_SIZE, BlurEstimator
+
+Factors = Tensor | None
+"""(places, N, width): what the blur condition multiplies the feature channels by, if anything."""
 
 
-def bicubic(images: Tensor, scale: int) -> Tensor:
-    """Enlarge (..., rows, columns) in float32."""
-    down, across = (
-        torch.from_numpy(enlargement(side, scale)).to(images.device) for side in images.shape[-2:]
-    )
-    with torch.autocast(images.device.type, enabled=False):
-        return down @ images.float() @ across.T
-
-
-class Prediction(NamedTuple):
-    result: Tensor
-    features: Tensor
-    verdict: Tensor | None
+def modulated(features: Tensor, factors: Factors, place: int) -> Tensor:
+    """(N, width, ...) times the factors of one place in the network."""
+    if factors is None:
+        return features
+    here = factors[place].to(features.dtype)
+    return features * here.view(*here.shape, *[1] * (features.ndim - 2))
 
 
 class Network(nn.Module, ABC):
-    """Maps (N, bands, H, W) to (N, bands, H * scale, W * scale).
+    """Maps (N, channels, H, W) to the detail that its bicubic enlargement lacks.
 
-    A *light* network has a short head and tail, and no biases: doubling the input doubles the
-    output, so the dark and the bright parts of a scene are treated alike. It also adapts to the
-    blur, which the papers' networks take to be bicubic.
+    It computes in the precision of its input; the weights stay in float32. A *light* network has
+    a short head, a short tail for each of its scales, and no biases: doubling the input doubles
+    the output, so the dark and the bright parts of a scene are treated alike. It also adapts to
+    the blur, which the papers' networks take to be bicubic.
     """
 
-    memory_format: ClassVar[torch.memory_format]
-    scale: int
     head: nn.Module
-    tail: nn.Conv2d | nn.Conv3d
-    judge: BlurEstimator | None
-    modulation: BlurModulation | None
+
+    def __init__(
+        self, scales: Sequence[int], channels: int, modulation: tuple[int, int] | None
+    ) -> None:
+        """`modulation` is the number of places and of channels that the blur condition scales."""
+        super().__init__()
+        self.tails, self.modulations = nn.ModuleDict(), nn.ParameterDict()
+        self.estimator = BlurEstimator(channels, scales) if modulation else None
+        self.deep_features = nn.Identity()
+        """The features pass through this, so that a loss can hook them."""
+        if modulation:
+            places, width = modulation
+            for scale in scales:
+                table = torch.zeros(places, CONDITION_SIZE, width)
+                self.modulations[str(scale)] = nn.Parameter(table)
+
+    def add_tail(self, scale: int, tail: nn.Module) -> None:
+        """Add a scale's last layer. It starts at zero, so an untrained network adds nothing."""
+        for parameter in tail.parameters():
+            nn.init.zeros_(parameter)
+        self.tails[str(scale)] = tail
 
     @property
     @abstractmethod
@@ -47,49 +58,47 @@ class Network(nn.Module, ABC):
         """The radius of the receptive field in coarse pixels, given the condition and gates."""
 
     @abstractmethod
-    def footprint(self, bands: int) -> int:
+    def footprint(self, bands: int, scale: int) -> int:
         """About how many values it holds at once for each coarse pixel."""
 
     @abstractmethod
-    def features(self, images: Tensor, condition: Tensor, gates: Sequence[Tensor] = ()) -> Tensor:
+    def features(self, images: Tensor, factors: Factors, gates: Sequence[Tensor] = ()) -> Tensor:
         """The deep features. Given `gates`, they depend only on pixels within the halo."""
 
     @abstractmethod
-    def reconstruct(self, features: Tensor) -> Tensor:
-        """The detail that bicubic interpolation lacks."""
+    def reconstruct(self, features: Tensor, scale: int) -> Tensor:
+        """The detail, from the deep features."""
 
-    def gates(self, patches: Tensor, condition: Tensor) -> list[Tensor]:
-        """Whatever the network pools over a whole scene, estimated from patches of it."""
+    def gates(self, patches: Tensor, factors: Factors) -> list[Tensor]:
+        """Whatever the network pools over an image, for each patch.
+
+        A gradient reaches only the layers that compute the gates, not the trunk before them.
+        """
         return []
 
-    def freeze(self) -> None:
-        """Work out in advance what depends only on the weights, which must then not change."""
+    def gate_parameters(self) -> Iterator[nn.Parameter]:
+        """The weights that serve only to compute the gates."""
+        return iter(())
 
-    def modulated(self, features: Tensor, condition: Tensor, place: int) -> Tensor:
-        if self.modulation is None:
-            return features
-        factors = self.modulation(condition)[place].to(features.dtype)
-        return features * factors.view(*factors.shape, *[1] * (features.ndim - 2))
+    def factors(self, condition: Tensor | None, scale: int) -> Factors:
+        """The factors for (N, CONDITION_SIZE) blur conditions."""
+        return None if condition is None else 1 + condition @ self.modulations[str(scale)].float()
 
-    def placed(self, device: torch.device, dtype: torch.dtype) -> "Network":
-        """Moved in place, with the channels last, which is the layout that fast kernels want."""
+    def forward(
+        self,
+        images: Tensor,
+        scale: int,
+        condition: Tensor | None = None,
+        gates: Sequence[Tensor] = (),
+    ) -> Tensor:
+        """The detail at one of its scales. Without `gates`, each image pools its own."""
+        features = self.features(images, self.factors(condition, scale), gates)
+        return self.reconstruct(self.deep_features(features), scale)
+
+    def channels_last(self) -> "Network":
+        """Store the kernels, in place, in the memory layout that fast convolutions want."""
         formats = {4: torch.channels_last, 5: torch.channels_last_3d}
-        for parameter in self.to(device, dtype).parameters():
+        for parameter in self.parameters():
             layout = formats.get(parameter.ndim, torch.contiguous_format)
             parameter.data = parameter.data.to(memory_format=layout)
         return self
-
-    def forward(self, images: Tensor, condition: Tensor, skip: Tensor) -> Prediction:
-        """The detail, added to the bicubic enlargement of `skip`. Zeros name no blur.
-
-        In the papers `skip` is `images`; on components it is the images before their high pass.
-        """
-        verdict = None
-        if self.judge is not None:
-            verdict = self.judge(images)
-            condition = torch.where(
-                condition.any(1, keepdim=True), condition, condition_from_logits(verdict.detach())
-            )
-        features = self.features(images, condition)
-        result = self.reconstruct(features).float() + bicubic(skip, self.scale)
-        return Prediction(result, features, verdict)

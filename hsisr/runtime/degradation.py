@@ -13,7 +13,8 @@ from hsisr.core.version import __version__
 from hsisr.core.window import Window
 from hsisr.formats.base import OutputProfile
 from hsisr.formats.scratch import Scratch
-from hsisr.sensor.resample import Blur, check_scale, reduce
+from hsisr.sensor.blur import Blur
+from hsisr.sensor.resample import check_scale, reduce
 
 FINE_TILE = 192
 

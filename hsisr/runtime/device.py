@@ -2,8 +2,10 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -11,7 +13,7 @@ from hsisr.core.errors import HsisrError, UsageError
 
 
 def choose_device(name: str) -> torch.device:
-    """Under torchrun, each rank takes a GPU of its own."""
+    """The device that a name stands for. Under torchrun, each rank takes a GPU of its own."""
     if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,3})?", name):
         raise UsageError(f"'{name}' is not a device; choose auto, cpu, cuda, cuda:N or mps.")
     gpus = 0 if name in ("cpu", "mps") else torch.cuda.device_count()
@@ -40,12 +42,43 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if usable else torch.float
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether an error means that an allocation failed. Only CUDA's has a type of its own."""
+    words = "out of memory|allocate memory|not enough memory|bad_alloc|ALLOC_FAILED"
+    described = isinstance(error, RuntimeError) and re.search(words, str(error))
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(described)
+
+
+def _precision_switches() -> list[tuple[Any, str, Any]]:
+    """The settings that let torch compute float32 in TF32 or bfloat16, and their exact values."""
+    backends: Any = torch.backends
+    if not hasattr(backends, "fp32_precision"):  # Before torch 2.9.
+        return [(owner, "allow_tf32", False) for owner in (backends.cuda.matmul, backends.cudnn)]
+    owners = backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv
+    return [(owner, "fp32_precision", "ieee") for owner in owners]
+
+
+_lock = threading.Lock()
+_callers = 0
+_saved: list[Any] = []
+
+
 @contextmanager
-def exact() -> Iterator[None]:
-    """No gradients, and none of the caller's autocasting: the precision is chosen here."""
-    with (
-        torch.inference_mode(),
-        torch.autocast("cpu", enabled=False),
-        torch.autocast("cuda", enabled=False),
-    ):
+def full_float32() -> Iterator[None]:
+    """Make float32 mean float32, until the last of any concurrent callers has left."""
+    global _callers, _saved
+    switches = _precision_switches()
+    with _lock:
+        if not _callers:
+            _saved = [getattr(owner, name) for owner, name, _ in switches]
+            for owner, name, exact in switches:
+                setattr(owner, name, exact)
+        _callers += 1
+    try:
         yield
+    finally:
+        with _lock:
+            _callers -= 1
+            if not _callers:
+                for (owner, name, _), value in zip(switches, _saved, strict=True):
+                    setattr(owner, name, value)

@@ -1,38 +1,38 @@
-"""Streams a scene through statistics, network and synthesis, a strip at a time."""
+"""Streams a scene through the model, a strip at a time."""
 
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass
+import copy
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from hsisr.core.cube import Source
 from hsisr.core.encoding import Encoding
+from hsisr.core.errors import HsisrError
+from hsisr.core.gaps import read_with_gaps
 from hsisr.core.progress import Progress, silent
 from hsisr.core.window import Window
 from hsisr.formats.base import Sink
-from hsisr.model.conditioning import HOT_REACH
-from hsisr.model.statistics import scene_statistics
-from hsisr.model.weights import Model
-from hsisr.runtime.consistency import Consistency
-from hsisr.runtime.device import choose_device, exact, fastest_precision
-from hsisr.runtime.inference import Inference
+from hsisr.model.coarse import Coarse
+from hsisr.model.consistency import Consistency
+from hsisr.model.detail import Detail
+from hsisr.model.module import Interpolation, Model
+from hsisr.model.sample import take_sample
+from hsisr.model.statistics import SceneStatistics
+from hsisr.runtime.device import choose_device, fastest_precision, is_out_of_memory
 from hsisr.runtime.options import Options
-from hsisr.runtime.rendering import Renderer
-from hsisr.runtime.strip import Strip, read_strip
-from hsisr.runtime.synthesis import Synthesis
-from hsisr.runtime.threads import Each, ahead, behind, workers
+from hsisr.runtime.plan import Plan
+from hsisr.runtime.strip import Strip, on_device
+from hsisr.runtime.threads import Workers, behind
 from hsisr.runtime.uncertainty import UNCERTAINTY_REACH, uncertainty_map
-from hsisr.sensor.resample import CUBIC_REACH
 
-STRIP_BYTES = 320 * 2**20
-BLOCK_BYTES = 24 * 2**20
-STRIP_ROWS = (64, 160)
-SMALL_AREA = 96**2
-GATE_PATCHES = 12
-DEFAULT_COMPONENTS = 4
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -43,113 +43,214 @@ class Output:
     sink: Sink
     encoding: Encoding
     uncertainty: Sink | None = None
+    floored: bool = True
+    """False lets bicubic interpolation overshoot below zero, as a baseline should."""
 
 
 class Enlargement:
-    """One scene, surveyed and ready to be enlarged, whole or in part. No model means bicubic."""
+    """One scene, to be enlarged whole or in parts. Its statistics are computed once."""
 
-    @exact()
-    def __init__(self, source: Source, model: Model | None, options: Options) -> None:
-        self.source, self.options, self.scale = source, options, options.scale
-        self.device = device = choose_device(options.device)
-        raw = model is not None and model.card.raw
-        components = model.card.channels if model and not raw else DEFAULT_COMPONENTS
-        self.statistics = statistics = scene_statistics(source, components)
-        self.synthesis = Synthesis(self.scale, statistics.basis, raw, device)
-        self.consistency = options.blur and Consistency(
-            options.blur, self.synthesis, statistics.basis
-        )
-        self.rings = CUBIC_REACH + (options.blur.reach if options.blur else 0)
-        self.inference = None
-        if model is not None:
-            model.check_bands(source.name, source.shape[2])
-            dtype = fastest_precision(device) if options.precision == "auto" else torch.float
-            self.inference = inference = Inference(model, statistics, options.blur, device, dtype)
-            inference.tile = options.tile or inference.tile
-            if patches := statistics.patches[: 2 if raw else GATE_PATCHES]:
-                inference.calibrate([self._read(p) for p in patches], source.bounds.area)
+    def __init__(self, source: Source, model: Interpolation, options: Options) -> None:
+        self.source, self.model, self.options, self.scale = source, model, options, options.scale
+        self.plan = Plan(choose_device(options.device))
+        exact = options.precision == "float32"
+        self.precision = torch.float if exact else fastest_precision(self.plan.device)
+        self.statistics: SceneStatistics | None = None
+        self.patches: list[Window] = []
+        """The sample behind the statistics, the most informative patch first."""
+        self._consistency: dict[tuple[torch.device, torch.dtype], Consistency] = {}
+
+    def measure(self) -> SceneStatistics:
+        """The scene's statistics, which the first call computes."""
+        while self.statistics is None:
+            with Workers(self.plan.device) as workers, self._shrinking():
+                self.statistics = workers.submit(self._measure).result()
+        return self.statistics
 
     def run(self, output: Output, progress: Progress = silent) -> None:
+        """Write the output. Where the memory runs out, the rest is done in smaller pieces."""
+        measured, remaining, area = self.measure(), [output.window], 0
+        done: set[Window] = set()
+
+        def write(block: Window, values: np.ndarray) -> None:
+            nonlocal area
+            try:
+                output.sink.write(block.within(output.window).scaled(self.scale), values)
+                area += block.area
+                progress("Upscaling", min(area / output.window.area, 1))
+            except Exception as error:
+                if is_out_of_memory(
+                    error
+                ):  # Its strip may count as done, so it would not be redone.
+                    raise HsisrError(
+                        "There is too little free memory to write; free some."
+                    ) from error
+                raise
+
+        with behind(write) as store, Workers(self.plan.device) as workers:
+            while remaining := [part for part in remaining if part not in done]:
+                with self._shrinking():
+                    statistics = workers.submit(self._placed, measured, output).result()
+                    strips = partial(self._strips, output, statistics)
+                    remaining = workers.submit(strips, remaining).result()
+                    self._stream(remaining, done, output, statistics, workers, store)
+
+    @contextmanager
+    def _shrinking(self) -> Iterator[None]:
+        """Answer a lack of memory with a smaller plan, for the caller to try again."""
+        try:
+            yield
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            self.plan = self.plan.shrunk()
+
+    def _stream(
+        self,
+        windows: list[Window],
+        done: set[Window],
+        output: Output,
+        statistics: SceneStatistics,
+        workers: Workers,
+        store: Callable[[Window, np.ndarray], None],
+    ) -> None:
         """While one strip is rendered and written, the next is read and predicted."""
-        done = 0
+        bands, sink, dtype = self.source.shape[2], output.sink, output.encoding.dtype
+        step = sink.block and sink.block // self.scale
 
-        def write(fine: Window, values: np.ndarray) -> None:
-            nonlocal done
-            output.sink.write(fine, values)
-            done += fine.area
-            progress("Upscaling", done / output.window.scaled(self.scale).area)
+        def render(strip: Strip, block: Window) -> None:
+            values = sink.buffer(block.within(output.window).scaled(self.scale), bands, dtype)
+            strip.fill(values, block, sink.layout, self.plan.chunk_values)
+            store(block, values)
 
-        def render(renderer: Renderer, block: Window) -> None:
-            fine = block.within(output.window).scaled(self.scale)
-            values = output.sink.buffer(fine, self.source.shape[2], output.encoding.dtype)
-            renderer.fill(values, block, output.sink.layout)
-            store(fine, values)
+        start = partial(workers.submit, self._strip, output, statistics, workers)
+        coming: list[Future[Strip]] = [start(windows[0])]
+        try:
+            for index, window in enumerate(windows):
+                strip = coming.pop().result()
+                coming += map(start, windows[index + 1 : index + 2])
+                size = self.scale**2 * bands * dtype.itemsize
+                workers.each(
+                    partial(render, strip), self.plan.blocks(window, size, step, workers.count)
+                )
+                done.add(window)
+                del strip
+        except Exception:
+            wait(coming)
+            raise
 
-        large = output.window.area > SMALL_AREA
-        windows = list(self._strips(output))
-        with (
-            behind(write) as store,
-            workers(large) as each,
-            closing(ahead(partial(self._prepare, output, each), windows)) as ready,
-        ):
-            for window in windows:
-                each(partial(render, next(ready)), self._blocks(window, output))
+    def _placed(self, statistics: SceneStatistics, output: Output) -> SceneStatistics:
+        """The statistics in the output's work type, and on the device that computes."""
+        work = getattr(torch, output.encoding.work.name)
+        device = self.plan.device
+        if (
+            device.type == "mps" and work == torch.double
+        ):  # It lacks float64, so it gets only tiles.
+            device = CPU
+        statistics = statistics.map(lambda tensor: tensor.to(device))
+        level, unit, floor = (
+            x.to(work) for x in (statistics.level, statistics.unit, statistics.floor)
+        )
+        if not output.floored:
+            floor = torch.full_like(floor, -math.inf)
+        elif output.encoding.dtype.kind != "f":  # Rounding must not cross it either.
+            floor = floor.round(decimals=3).ceil()
+        return replace(statistics, level=level, unit=unit, floor=floor)
 
-    def _read(self, window: Window) -> Strip:
-        despike = self.inference is not None
-        return read_strip(self.source, window, self.statistics, self.device, self.rings, despike)
+    def _measure(self) -> SceneStatistics:
+        source, device = self.source, self.plan.device
+        work = np.result_type(source.dtype, np.float32)
+        if isinstance(self.model, Model):
+            self.model.check_bands(source.name, source.shape[2])
+            if self.model.device != device:  # The caller's module stays where it is.
+                with torch.inference_mode(False):
+                    self.model = copy.deepcopy(self.model).to(device)
 
-    def _margins(self, output: Output) -> tuple[int, int]:
+        def read(window: Window) -> Tensor:
+            values, gaps = read_with_gaps(source, window)
+            patch = on_device(values, work, CPU)
+            return (
+                patch
+                if gaps is None
+                else patch.masked_fill(on_device(gaps, gaps.dtype, CPU), math.nan)
+            )
+
+        sample = take_sample(read, source.bounds)
+        self.patches, kept = sample.windows, -(-sample.values.shape[1] // self.plan.shrinking)
+        return self.model.statistics_of(
+            sample.values[:, :kept], source.metadata, self.options.blur, self.precision
+        )
+
+    def _consistent(self, statistics: SceneStatistics) -> Consistency | None:
+        key = statistics.level.device, statistics.level.dtype
+        if statistics.blurs and key not in self._consistency:
+            self._consistency[key] = Consistency(statistics, self.scale)
+        return self._consistency.get(key)
+
+    def _margins(self, output: Output, statistics: SceneStatistics) -> tuple[int, int]:
         """How far around a strip the detail is needed, and how far the input is."""
-        margin = self.consistency.margin if self.consistency else 0
+        margin = consistency.margin if (consistency := self._consistent(statistics)) else 0
         if output.uncertainty:
             margin = max(margin, UNCERTAINTY_REACH)
-        halo = self.inference.halo if self.inference else CUBIC_REACH
-        return margin, margin + halo + self.rings + HOT_REACH
+        return margin, margin + self.model.halo(statistics)
 
-    def _step(self, sink: Sink) -> int:
-        """Panels and blocks are multiples of this, so that no tile of a file is written twice."""
-        return max((sink.block or 1) // self.scale, 1)
+    def _strips(
+        self, output: Output, statistics: SceneStatistics, parts: list[Window]
+    ) -> list[Window]:
+        """The parts of the scene, cut into strips that fit the memory."""
+        bands = self.source.shape[2]
+        floats = bands * (3 if statistics.blurs else 1)
+        if self.model.sharpens:
+            channels = statistics.basis.analysis.shape[2] if self.model.regresses else bands
+            floats += (3 if self.options.ensemble else 1) * channels * self.scale**2
+        size = 4 * floats + (output.encoding.work.itemsize + 2) * bands
+        halo = self._margins(output, statistics)[1]
+        step = (output.sink.block or self.scale) // self.scale
+        return [strip for part in parts for strip in self.plan.strips(part, size, halo, step)]
 
-    def _strips(self, output: Output) -> Iterator[Window]:
-        """As wide as memory allows, since most files are made of rows."""
-        bands, window = self.source.shape[2], output.window
-        floats = bands * (3 if self.consistency else 1)
-        if self.inference:
-            copies = 3 if self.options.ensemble else 1
-            floats += copies * self.inference.channels * self.scale**2
-        pixels = STRIP_BYTES // (4 * floats + (self.source.dtype.itemsize + 1) * bands)
-        border, step = 2 * self._margins(output)[1], self._step(output.sink)
-
-        def side(size: int, most: int) -> int:
-            count = -(-size // max(most // step * step, step))
-            return -(-size // (count * step)) * step
-
-        rows = side(
-            window.rows, int(np.clip(pixels // (window.columns + border) - border, *STRIP_ROWS))
-        )
-        columns = side(window.columns, max(pixels // (rows + border) - border, STRIP_ROWS[0]))
-        return window.tiles(rows, columns)
-
-    def _blocks(self, window: Window, output: Output) -> Iterator[Window]:
-        pixels = BLOCK_BYTES // (
-            self.scale**2 * self.source.shape[2] * output.encoding.dtype.itemsize
-        )
-        if output.sink.block is None:
-            return window.tiles(max(pixels // window.columns, 1), window.columns)
-        step = self._step(output.sink)
-        return window.tiles(step, max(pixels // step**2, 1) * step)
-
-    @exact()
-    def _prepare(self, output: Output, each: Each, window: Window) -> Renderer:
-        (margin, halo), bounds = self._margins(output), self.source.bounds
-        strip, detail, correction = self._read(window.grown(halo, bounds)), None, None
-        if self.inference:
-            around = window.grown(margin, bounds)
-            detail = self.inference.detail(strip, around, self.options.ensemble, each)
-        if self.consistency:
-            correction = self.consistency.correction(strip, detail, window, each)
+    def _strip(
+        self, output: Output, statistics: SceneStatistics, workers: Workers, window: Window
+    ) -> Strip:
+        """Read a strip with its halo, and do every step but the last."""
+        (margin, halo), device = self._margins(output, statistics), statistics.level.device
+        outer = window.grown(halo, self.source.bounds)
+        values, mask = read_with_gaps(self.source, outer)
+        gaps = None if mask is None else on_device(mask, mask.dtype, device)
+        stored = on_device(values, output.encoding.work, device)
+        del values, mask
+        coarse, inner = self.model.prepare(stored, gaps, statistics), window.within(outer)
+        detail = self._detail(coarse, inner.grown(margin, coarse.bounds), workers)
+        synthesis = self.model.synthesis(coarse, detail)
+        if consistency := self._consistent(statistics):
+            correction = consistency.correction(
+                synthesis, inner, self.plan.chunk_values, workers.each
+            )
+            synthesis = replace(synthesis, correction=correction)
         if output.uncertainty and detail:
-            spread = uncertainty_map(strip, detail, window, self.statistics)
+            spread = uncertainty_map(coarse, detail, inner, gaps)
             output.uncertainty.write(window.within(output.window).scaled(self.scale), spread)
-        return Renderer(self.synthesis, self.statistics, output.encoding, strip, detail, correction)
+        return Strip(self.model, outer, synthesis, gaps, output.encoding)
+
+    def _detail(self, coarse: Coarse, window: Window, workers: Workers) -> Detail | None:
+        """The network's detail in a window, from tiles. Those that have no data are skipped."""
+        model, ensemble = self.model, self.options.ensemble
+        if not isinstance(model, Model):
+            return None
+        given = model.network_input(coarse)
+        channels = given.images.shape[1]
+        values = coarse.spectra.new_zeros(1, window.rows, window.columns, self.scale**2, channels)
+        variance = values.new_zeros(values.shape[:4]) if ensemble else None
+
+        def predict(tile: Window) -> None:
+            if coarse.empty is None or not coarse.empty[:, *tile.slices].all():
+                part = model.detail(coarse, given, tile, self.precision, ensemble)
+                values[:, *tile.within(window).slices] = part.values
+                if variance is not None and part.variance is not None:
+                    variance[:, *tile.within(window).slices] = part.variance
+
+        footprint = model.network.footprint(channels, model.tail)
+        side = self.options.tile
+        workers.each(
+            predict, self.plan.tiles(window, footprint, model.tile_halo, side, workers.count)
+        )
+        return Detail(window, values, variance)

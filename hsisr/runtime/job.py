@@ -9,7 +9,6 @@ import numpy as np
 from hsisr.core.cube import Cube, Source
 from hsisr.core.encoding import Encoding
 from hsisr.core.errors import UsageError
-from hsisr.core.gaps import has_negative
 from hsisr.core.metadata import Metadata
 from hsisr.core.progress import Progress, silent
 from hsisr.core.version import __version__
@@ -18,11 +17,10 @@ from hsisr.formats.base import MemorySink, OutputProfile, Sink
 from hsisr.formats.conversion import Destination
 from hsisr.formats.scratch import Scratch
 from hsisr.formats.writer import create_cube
-from hsisr.model.weights import Model
+from hsisr.model.module import Interpolation, Model
 from hsisr.runtime.engine import Enlargement, Output
 from hsisr.runtime.options import Options
-
-SUSPECT_ZEROS = 0.05
+from hsisr.sensor.blur import Blur
 
 
 @dataclass(frozen=True)
@@ -32,22 +30,35 @@ class Written:
 
 
 class Job:
-    """No model means bicubic. The scene is surveyed once, when the first pixel is needed."""
+    """One source with one model and one set of options. No model means bicubic."""
 
     def __init__(self, source: Source, model: Model | None, options: Options) -> None:
         self.source, self.model, self.options = source, model, options
-        self._enlargement: Enlargement | None = None
-        self._non_negative: bool | None = None
+        self.enlargement = Enlargement(source, model or Interpolation(options.scale), options)
 
     @property
-    def enlargement(self) -> Enlargement:
-        self._enlargement = self._enlargement or Enlargement(self.source, self.model, self.options)
-        return self._enlargement
+    def blur(self) -> Blur | None:
+        """The blur that is undone: the named one, or a weaker one if the scene rules that out."""
+        return self.enlargement.measure().blurs[0] if self.options.blur else None
+
+    @property
+    def notes(self) -> list[str]:
+        """Where the result is not quite what was asked for."""
+        notes = []
+        if self.model and self.model.tail < self.options.scale:
+            notes.append(
+                f"The network sharpens up to x{self.model.tail}; "
+                f"the rest of x{self.options.scale} is cubic interpolation."
+            )
+        if self.blur != self.options.blur:
+            notes.append(
+                f"The scene is sharper than {self.options.blur} would leave it, "
+                f"so only {self.blur} was undone."
+            )
+        return notes
 
     def encoding(self, dtype: np.dtype | None = None) -> Encoding:
-        if self._non_negative is None:
-            self._non_negative = not has_negative(self.source)
-        return Encoding.for_output(self.source, dtype or self.source.dtype, self._non_negative)
+        return Encoding.for_output(self.source, dtype or self.source.dtype)
 
     def profile(self, window: Window, encoding: Encoding) -> OutputProfile:
         source, options, scale = self.source, self.options, self.options.scale
@@ -62,6 +73,8 @@ class Job:
             "scale": str(scale),
             "blur": str(options.blur or "auto"),
         }
+        if self.blur != options.blur:
+            provenance["blur_undone"] = str(self.blur)
         if self.model:
             provenance["weights_sha256"] = self.model.sha256
         if self.model and options.ensemble:
@@ -69,7 +82,7 @@ class Job:
         metadata = source.metadata.regridded(scale, window.row, window.column)
         metadata = replace(metadata, nodata=encoding.nodata, provenance=provenance)
         shape = (window.rows * scale, window.columns * scale, source.shape[2])
-        return OutputProfile(shape, encoding.dtype, metadata)
+        return OutputProfile(shape, encoding.dtype, metadata, grain=scale)
 
     def to_memory(
         self,
@@ -86,9 +99,11 @@ class Job:
     def to_scratch(
         self, encoding: Encoding, window: Window | None = None, progress: Progress = silent
     ) -> Source:
+        """The result, to be scored. Bicubic's is then plain interpolation, with no floor."""
         window = window or self.source.bounds
         scratch = Scratch(self.source.name, self.profile(window, encoding))
-        self.enlargement.run(Output(window, scratch, encoding), progress)
+        floored = self.model is not None
+        self.enlargement.run(Output(window, scratch, encoding, floored=floored), progress)
         return scratch
 
     def to_file(
@@ -113,11 +128,9 @@ class Job:
             spread = create(uncertainty, _map_like(profile)) if uncertainty else None
             sink = create(destination.path, profile)
             self.enlargement.run(Output(window, sink, encoding, spread), progress)
-        notes = list(sink.notes)
+        notes = [*sink.notes, *self.notes]
         if encoding.dtype != (destination.dtype or source.dtype):
             notes.append(f"This format lacks {source.dtype}, so the values are {encoding.dtype}.")
-        if self.enlargement.statistics.zero_share > SUSPECT_ZEROS:
-            notes.append("Many pixels are zero in every band; if they are empty, give --nodata 0.")
         return Written(profile, notes)
 
 
@@ -128,4 +141,4 @@ def _map_like(cube: OutputProfile) -> OutputProfile:
         georeference=cube.metadata.georeference,
         provenance=cube.metadata.provenance,
     )
-    return OutputProfile((*cube.shape[:2], 1), np.dtype(np.float32), metadata)
+    return OutputProfile((*cube.shape[:2], 1), np.dtype(np.float32), metadata, grain=cube.grain)

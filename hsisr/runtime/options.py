@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from hsisr.core.errors import UsageError
-from hsisr.sensor.resample import Blur, check_scale
+from hsisr.sensor.blur import Blur
+from hsisr.sensor.resample import check_scale
 
 PRECISIONS = ("auto", "float32")
 

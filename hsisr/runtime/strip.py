@@ -1,72 +1,80 @@
-"""A piece of the coarse scene, read and made ready for the network and for synthesis."""
+"""A strip of the scene on the device, from its stored values to its encoded result."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hsisr.core.cube import Source
-from hsisr.core.errors import HsisrError
-from hsisr.core.gaps import read_with_gaps
+from hsisr.core.encoding import Encoding
 from hsisr.core.window import Window
-from hsisr.model.conditioning import mend, normalised
-from hsisr.model.statistics import SceneStatistics
+from hsisr.model.defects import some
+from hsisr.model.module import Interpolation
+from hsisr.model.synthesis import Synthesis
 
-LARGEST = 1e9
-SOLVE_PIXELS = 2**14
+WIDE_TYPES = {4: torch.int32, 8: torch.int64}
+
+
+def on_device(values: np.ndarray, dtype: np.dtype, device: torch.device) -> Tensor:
+    """(rows, columns, bands) in any memory order, as a contiguous (1, rows, columns, bands)."""
+    # A GPU is sent the stored type, which is smaller, and widens it itself.
+    sent = dtype if device.type != "cuda" else values.dtype
+    if values.flags.c_contiguous and values.flags.writeable and values.dtype == sent:
+        copied = values
+    else:
+        copied = np.empty(values.shape, sent)
+        for row in range(len(values)):  # Row by row, a change of layout stays in the cache.
+            copied[row] = values[row].copy("K")
+    return torch.from_numpy(copied).to(device).to(getattr(torch, dtype.name))[None]
 
 
 @dataclass(frozen=True)
 class Strip:
+    model: Interpolation
     window: Window
-    stored: np.ndarray
-    gaps: np.ndarray | None
-    held: np.ndarray | None
-    """The values that are repeated, not interpolated, and touch no other: gaps and hot values."""
-    spectra: Tensor
-    """(rows, columns, bands), normalised, with the rims of what is held filled from outside."""
-    components: Tensor
-    """(rows, columns, K)."""
-    empty: np.ndarray
-    """(rows, columns): the pixels that are gaps in every band."""
+    """Where in the scene the synthesis's coarse values lie."""
+    synthesis: Synthesis
+    gaps: Tensor | None
+    encoding: Encoding
 
+    def fill(self, values: np.ndarray, block: Window, layout: str, chunk_values: int) -> None:
+        """Put a block's result into (fine rows, fine columns, bands), stored in the given layout.
 
-def read_strip(
-    source: Source,
-    window: Window,
-    statistics: SceneStatistics,
-    device: torch.device,
-    rings: int,
-    despike: bool,
-) -> Strip:
-    """`rings` is how far into a gap a valid pixel's result may reach."""
-    stored, gaps = read_with_gaps(source, window)
-    values = normalised(stored, statistics.level, statistics.unit)
-    held, unknown = mend(values, gaps, rings, despike)
-    if not max(values.max(), -values.min()) < LARGEST:
-        raise HsisrError(
-            f"{source.name} has values a billion times its usual contrast; "
-            "if they mark missing data, give --nodata."
-        )
-    spectra = torch.from_numpy(values).to(device)
-    components = spectra @ statistics.basis.analysis.to(device)
-    if unknown is not None:
-        _estimate_without(unknown, components, statistics)
-    empty = np.zeros(values.shape[:2], bool) if gaps is None else np.asarray(gaps.all(2))
-    return Strip(window, stored, gaps, held, spectra, components, empty)
+        Unless the bands are last, storing means transposing, whose cost is by the element. So the
+        fine pixels along a coarse one are made side by side, and moved as one wide element.
+        """
+        scale, block, whole = self.model.scale, block.within(self.window), torch.from_numpy(values)
+        target = whole.unflatten(1, (-1, scale)).unflatten(0, (-1, scale)).transpose(1, 2)
+        wide = WIDE_TYPES.get(math.gcd(scale * values.itemsize, max(WIDE_TYPES)))
+        # At x2, BLAS suffers more than the copy gains.
+        fastest = layout[-1] if wide and scale > 2 and values.shape[2] > 1 else "b"
+        encoding, near_fill = self.encoding, False
 
+        def restricted(window: Window, low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
+            """The limits, within the output's range, and at gaps set to what those become."""
+            nonlocal near_fill
+            gaps, (least, most) = self._gaps(window), encoding.valid_range
+            valid = low if gaps is None else low.masked_fill(gaps, math.inf)
+            near_fill = float(valid.min()) <= max(encoding.inner_fills, default=-math.inf) + 1
+            if gaps is None:
+                return low.clamp_(least, most), high.clamp_(least, most)
+            marks = low if encoding.marker is None else low.new_tensor(encoding.marker)
+            low, high = (marks.where(gaps, bound.clamp(least, most)) for bound in (low, high))
+            return low, high
 
-def _estimate_without(unknown: np.ndarray, components: Tensor, statistics: SceneStatistics) -> None:
-    """Where only some bands are missing, find the components that the others imply."""
-    basis = statistics.basis
-    used = basis.analysis.any(1).numpy()
-    lacking = unknown if used.all() else unknown & used
-    pixels = np.argwhere(lacking.any(2) & ~(lacking | ~used).all(2))
-    count = basis.analysis.shape[1]
-    shares = (basis.synthesis.T[:, None] * basis.analysis[..., None]).flatten(1)
-    for start in range(0, len(pixels), SOLVE_PIXELS):
-        here = tuple(pixels[start : start + SOLVE_PIXELS].T)
-        lost = (torch.from_numpy(lacking[here]).float() @ shares).view(-1, count, count)
-        kept = (1.001 * torch.eye(count) - lost).to(components.device)
-        components[here] = torch.linalg.solve(kept, components[here])
+        for chunk, fine in self.model.render(
+            self.synthesis, block, chunk_values, fastest, restricted
+        ):
+            encoding.round(fine, torch)
+            if near_fill:
+                gaps = self._gaps(chunk)
+                encoding.avoid_fills(fine, None if gaps is None else gaps[:, :, :, None, None])
+            pair = [target[chunk.within(block).slices], fine[0].to(target.dtype)]
+            if wide and fastest != "b":
+                pair = [part.movedim("rc".index(fastest) + 2, -1).view(wide) for part in pair]
+            pair[0].copy_(pair[1])
+
+    def _gaps(self, window: Window) -> Tensor | None:
+        gaps = None if self.gaps is None else self.gaps[:, *window.slices]
+        return gaps if gaps is not None and some(gaps) else None

@@ -1,61 +1,135 @@
-"""Keeps every core busy: tasks side by side, reading ahead of them, and writing behind."""
+"""Keeps every core busy: tasks side by side, one strip prepared ahead, and writing behind.
 
+All computing happens on threads of our own, each limited to one core. torch's own way, splitting
+each small operation among threads that spin until the slowest is done, collapses as soon as
+another process wants a core.
+"""
+
+import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Self, TypeVar
 
 import torch
-from threadpoolctl import threadpool_limits
 
-from hsisr.runtime.device import exact
+from hsisr.runtime.device import full_float32
 
-MOST_WORKERS = 4
+WORKER_BYTES = 2**28
+"""About what one worker holds: a tile's features, and a block of the output."""
+MEMORY_BUDGET = 2**33
 MOST_PENDING = 3
 
-Each = Callable[[Callable[[Any], None], Iterable[Any]], None]
 Result = TypeVar("Result")
+_thread_settings = threading.Lock()
+_thread = threading.local()
 
 
-@contextmanager
-def workers(wanted: bool) -> Iterator[Each]:
-    """Gives a function that runs a task on each of some items, and raises the first failure.
-
-    Whole tasks on separate cores beat torch's splitting of each small operation, except in a
-    job too small to repay starting them.
-    """
-    threads = torch.get_num_threads()
-    count = min(threads, MOST_WORKERS) if wanted else 1
-    pool = ThreadPoolExecutor(count, initializer=_share_threads, initargs=(threads // count,))
-
-    def each(task: Callable[[Any], None], items: Iterable[Any]) -> None:
-        items, task = list(items), exact()(task)
-        list((pool.map if len(items) > 1 and count > 1 else map)(task, items))
-
-    try:
-        with threadpool_limits(threads // count, "blas") if count > 1 else nullcontext():
-            yield each
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+def _use_one_core() -> None:
+    """Limit torch to one thread on the calling thread alone."""
+    with _thread_settings:
+        default = torch.get_num_threads()
+        torch.set_num_threads(1)
+        # That also set the default of threads yet to start, which a passing thread sets back.
+        restorer = threading.Thread(target=torch.set_num_threads, args=(default,))
+        restorer.start()
+        restorer.join()
 
 
-def _share_threads(threads: int) -> None:
-    torch.get_num_threads()  # A thread's first call sets its default, which would undo the next.
-    torch.set_num_threads(threads)
+def worker_count(device: torch.device) -> int:
+    """As many as the caller allows torch and the memory budget holds; for a GPU, one."""
+    with _thread_settings:
+        cores = torch.get_num_threads()
+    return min(cores, MEMORY_BUDGET // WORKER_BYTES) if device.type == "cpu" else 1
 
 
-def ahead(task: Callable[[Any], Result], items: Sequence[Any]) -> Generator[Result, None, None]:
-    """Each item's result, with the next one under way. Use it inside `workers`."""
-    result = task(items[0])
-    with ThreadPoolExecutor(1, initializer=_share_threads, initargs=(1,)) as reader:
-        for item in items[1:]:
-            coming = reader.submit(task, item)
-            yield result
-            result = coming.result()
-    yield result
+class _Pools:
+    """Worker threads, and a leader for tasks that hand work to them. A lone worker leads itself."""
+
+    def __init__(self, count: int) -> None:
+        self.workers = self.leader = ThreadPoolExecutor(count, initializer=_start_worker)
+        if count > 1:
+            self.leader = ThreadPoolExecutor(1, initializer=_use_one_core)
+
+
+def _start_worker() -> None:
+    _thread.is_worker = True
+    _use_one_core()
+
+
+@cache
+def _apple_pools(process: int) -> _Pools:
+    """Metal is not safe to call from two threads, so all callers share one."""
+    return _Pools(1)
+
+
+def _pools(device: torch.device, count: int) -> _Pools:
+    """The calling thread's pools. They are kept, with their warm caches, but not across a fork."""
+    if device.type == "mps":
+        with _thread_settings:
+            return _apple_pools(os.getpid())
+    if getattr(_thread, "key", None) != (key := (os.getpid(), count)):
+        _thread.key, _thread.pools = key, _Pools(count)
+    return _thread.pools
+
+
+class Workers:
+    """Runs tasks without gradients. On leaving it, those that are left are stopped and awaited."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.count, self._exact = worker_count(device), full_float32()
+        self._pools, self._stopped = _pools(device, self.count), False
+        self._running: set[Future[Any]] = set()
+
+    def _start(
+        self, pool: ThreadPoolExecutor, task: Callable[..., Result], *arguments: Any
+    ) -> Future[Result]:
+        future = pool.submit(torch.inference_mode()(task), *arguments)
+        self._running.add(future)
+        future.add_done_callback(self._running.discard)
+        return future
+
+    def submit(self, task: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        """Start a task, which may itself call `each`."""
+        return self._start(self._pools.leader, task, *arguments)
+
+    def each(self, task: Callable[[Any], None], items: Iterable[Any]) -> None:
+        """Run a task on each item. After a failure no more start, and it is raised once all end."""
+        failed = False
+
+        def guarded(item: Any) -> None:
+            nonlocal failed
+            if self._stopped:
+                raise RuntimeError("The workers have been stopped.")
+            try:
+                if not failed:
+                    task(item)
+            except BaseException:
+                failed = True
+                raise
+
+        if hasattr(_thread, "is_worker"):
+            for item in items:
+                guarded(item)
+            return
+        futures = [self._start(self._pools.workers, guarded, item) for item in items]
+        wait(futures)
+        for future in futures:
+            future.result()
+
+    def __enter__(self) -> Self:
+        self._exact.__enter__()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stopped = True
+        try:
+            wait(self._running.copy())
+        finally:
+            self._exact.__exit__(None, None, None)
 
 
 @contextmanager

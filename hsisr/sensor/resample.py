@@ -1,94 +1,23 @@
-"""The blurs, and the one pair of operators that reduces and enlarges an image.
+"""The one pair of operators that reduces and enlarges an image.
 
 Both are separable and sample at pixel centres, with mirrored edges. Each is a matrix per axis, so
 that the same numbers serve NumPy arrays and torch tensors.
 """
 
-import math
-from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Integral
 
 import numpy as np
 
 from hsisr.core.errors import UsageError
+from hsisr.sensor.blur import CUBIC_REACH, Blur, cubic
 
-SCALES = (2, 4, 8)
-BLURS = ("bicubic", "box", "gaussian", "none")
-DEFAULT_MTF = 0.3
-MTF_RANGE = (0.05, 0.95)
-CUBIC_REACH = 2
+SCALES = range(2, 17)
 
 
 def check_scale(scale: int) -> None:
-    if scale not in SCALES:
-        raise UsageError(f"Scale {scale} is not supported; choose 2, 4 or 8.")
-
-
-@dataclass(frozen=True)
-class Blur:
-    """How fine pixels were mixed into a coarse one."""
-
-    kind: str
-    mtf: float = DEFAULT_MTF
-    """For `gaussian`: the response at the coarse Nyquist frequency."""
-
-    @classmethod
-    def parse(cls, text: str) -> "Blur":
-        kind, colon, number = text.lower().partition(":")
-        if kind not in BLURS or (colon and kind != "gaussian"):
-            raise UsageError(
-                f"'{text}' is not a blur; choose bicubic, box, gaussian[:MTF] or none."
-            )
-        try:
-            mtf = float(number) if colon else DEFAULT_MTF
-        except ValueError:
-            mtf = math.nan
-        low, high = MTF_RANGE
-        if not low <= mtf <= high:
-            raise UsageError(f"The MTF in '{text}' must be a number from {low} to {high}.")
-        return cls(kind, mtf)
-
-    @classmethod
-    def parse_or_auto(cls, text: str) -> "Blur | None":
-        return None if text.lower() == "auto" else cls.parse(text)
-
-    def __str__(self) -> str:
-        return f"gaussian:{self.mtf:g}" if self.kind == "gaussian" else self.kind
-
-    @property
-    def sigma(self) -> float:
-        """The Gaussian's standard deviation, in coarse pixels."""
-        return math.sqrt(-2 * math.log(self.mtf)) / math.pi
-
-    @property
-    def reach(self) -> int:
-        """How many coarse pixels on each side contribute to a coarse pixel."""
-        if self.kind == "gaussian":
-            return math.ceil(4 * self.sigma)
-        return {"bicubic": CUBIC_REACH, "box": 0, "none": 1}[self.kind]
-
-    def taps(self, scale: int) -> np.ndarray:
-        """Weights of the fine pixels in one coarse pixel and in those within its reach."""
-        count = (2 * self.reach + 1) * scale
-        distance = (np.arange(count) - (count - 1) / 2) / scale
-        if self.kind == "bicubic":
-            weights = _cubic(distance)
-        elif self.kind == "box":
-            weights = np.ones(count)
-        elif self.kind == "gaussian":
-            weights = np.exp(-0.5 * (distance / self.sigma) ** 2)
-        else:
-            # OpenCV and torch sample with a = -0.75, and do not widen the kernel.
-            weights = _cubic(distance * scale, a=-0.75)
-        return weights / weights.sum()
-
-
-def _cubic(distance: np.ndarray, a: float = -0.5) -> np.ndarray:
-    """Keys' kernel; a = -0.5 is MATLAB's."""
-    d = np.abs(distance)
-    near = ((a + 2) * d - (a + 3)) * d**2 + 1
-    far = a * (((d - 5) * d + 8) * d - 4)
-    return np.where(d <= 1, near, np.where(d < 2, far, 0.0))
+    if not isinstance(scale, Integral) or scale not in SCALES:
+        raise UsageError(f"Scale {scale} is not supported; choose a whole number from 2 to 16.")
 
 
 def mirror(index: np.ndarray, size: int) -> np.ndarray:
@@ -100,7 +29,7 @@ def mirror(index: np.ndarray, size: int) -> np.ndarray:
 def enlargement_taps(scale: int) -> np.ndarray:
     """(scale, 5): the weights of five coarse pixels in each fine pixel of the middle one."""
     centres = (np.arange(scale) + 0.5) / scale - 0.5
-    return _cubic(centres[:, None] - np.arange(-CUBIC_REACH, CUBIC_REACH + 1))
+    return cubic(centres[:, None] - np.arange(-CUBIC_REACH, CUBIC_REACH + 1))
 
 
 def _banded(first: np.ndarray, taps: np.ndarray, size: int) -> np.ndarray:
@@ -110,7 +39,7 @@ def _banded(first: np.ndarray, taps: np.ndarray, size: int) -> np.ndarray:
     return matrix
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def reduction(size: int, scale: int, blur: Blur) -> np.ndarray:
     """The (size, size * scale) matrix that takes fine pixels to `size` coarse ones."""
     return _banded((np.arange(size) - blur.reach) * scale, blur.taps(scale), size * scale)
@@ -149,7 +78,10 @@ def separable(image: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.nda
 
 def reduce(image: np.ndarray, scale: int, blur: Blur) -> np.ndarray:
     """Blur and subsample (rows, columns, bands), whose sides the scale must divide."""
-    down, across = (reduction(side // scale, scale, blur) for side in image.shape[:2])
+    down, across = (
+        reduction(side // scale, scale, axis)
+        for side, axis in zip(image.shape[:2], blur.axes, strict=True)
+    )
     return separable(image, down, across)
 
 

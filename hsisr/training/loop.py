@@ -9,22 +9,26 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from hsisr.core.errors import HsisrError
 from hsisr.formats.writer import write_whole
-from hsisr.model.weights import Model, weights_bytes
+from hsisr.model.card import Card
+from hsisr.model.module import Model
+from hsisr.model.weights import weights_bytes
+from hsisr.networks.network import Network
 from hsisr.runtime.device import fastest_precision
-from hsisr.training.losses import total_loss
 from hsisr.training.optimisation import Optimisation
 from hsisr.training.patches import PatchSampler
 from hsisr.training.ranks import Ranks
 from hsisr.training.record import RunFolder, State
+from hsisr.training.step import batch_loss, estimator_loss
 from hsisr.training.validation import Validator
 
 VALIDATIONS = 8
 LOG_ROWS = 200
 CHECKPOINT_SECONDS = 30
+GATE_PERIOD = 5
+"""A light network's gates learn at one step in so many: they cost much, and change little."""
 
 Watcher = Callable[[State, float], None]
 """Sees the state and the loss after every step."""
@@ -53,7 +57,8 @@ def _deferred_interrupts() -> Iterator[threading.Event]:
 
 @dataclass
 class Trainer:
-    model: Model
+    card: Card
+    network: Network
     sampler: PatchSampler
     validator: Validator | None
     """Only the first rank has one, and only that rank writes."""
@@ -63,27 +68,28 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self.precision = fastest_precision(self.ranks.device)
-        self.network = self.model.network.placed(self.ranks.device, torch.float)
-        self.network.train().requires_grad_(True)
+        self.network.to(self.ranks.device).train()
         self.optimisation = Optimisation(self.network, self.sampler.training, self.precision)
 
     def begin(self) -> None:
         """The starting weights are the best until others beat them."""
         if self.validator:
             state = self.state
-            state.before = state.best = state.latest = self.validator(replace(self.model))
+            state.before = state.best = state.latest = self.validator(
+                self.card, self.optimisation.averaged
+            )
             state.log.append([0, 0, None, None, state.before])
-            write_whole(self.folder.weights, weights_bytes(self.model.card, self.network))
+            write_whole(self.folder.weights, weights_bytes(self.card, self.network))
             self._save()
 
     def run(self, watcher: Watcher) -> None:
-        state, parallel = self.state, self.ranks.wrap(self.network)
+        state = self.state
         origin = saved = time.monotonic()
         origin -= state.seconds
         with _deferred_interrupts() as asked:
             while state.done < 1:
                 before = state.done
-                rate, loss = self._step(parallel)
+                rate, loss = self._step()
                 state.seconds, stop = self.ranks.largest(time.monotonic() - origin, asked.is_set())
                 validated = self._record(before, rate, loss)
                 watcher(state, loss)
@@ -95,20 +101,25 @@ class Trainer:
         if self.validator:
             self.folder.plot(state)
 
-    def _step(self, parallel: torch.nn.Module) -> tuple[float, float]:
-        state, ranks = self.state, self.ranks
+    def _step(self) -> tuple[float, float]:
+        """Train on one batch, and return the learning rate and the loss."""
+        state, ranks, training = self.state, self.ranks, self.sampler.training
+        scales = training.scales or self.card.scales
+        scale = scales[state.step % len(scales)]
         rng = np.random.default_rng([state.identity["seed"], state.step, ranks.rank])
-        batch = self.sampler.batch(rng)
-        with torch.autocast(ranks.device.type, self.precision, self.precision != torch.float):
-            prediction = parallel(batch.inputs, batch.blur * batch.told, batch.coarse)
-        loss = total_loss(prediction, batch, self.sampler.training)
+        batch, model = self.sampler.batch(scale, rng), Model(self.card, self.network, scale)
+        for parameter in self.network.gate_parameters():
+            parameter.requires_grad_(self.card.raw or state.step % GATE_PERIOD == 0)
+        loss = batch_loss(model, batch, training, self.precision)
+        if training.blur_scenes:
+            loss = loss + estimator_loss(model, self.sampler.scenes(scale, rng), self.precision)
         if not math.isfinite(value := loss.item()):
             raise HsisrError(
                 f"The loss is not finite at step {state.step}; lower learning_rate in --config."
             )
-        epoch = state.step * ranks.count / self.sampler.steps_per_epoch
+        epoch = state.step * ranks.count / self.sampler.steps_per_epoch(scale)
         rate = self.optimisation.rate(state.step, state.done, epoch)
-        self.optimisation.step(loss, rate)
+        self.optimisation.step(loss, rate, state.step, ranks.average)
         state.step += 1
         return rate, value
 
@@ -117,8 +128,7 @@ class Trainer:
         state, gain = self.state, None
         state.loss_sum, state.loss_count = state.loss_sum + loss, state.loss_count + 1
         if self.validator and int(state.done * VALIDATIONS) > int(before * VALIDATIONS):
-            # A new Model, because inference keeps a copy of each one's weights.
-            gain = state.latest = self.validator(replace(self.model))
+            gain = state.latest = self.validator(self.card, self.optimisation.averaged)
             if gain > state.best:
                 state.best, state.best_step = gain, state.step
                 self._keep()
@@ -130,7 +140,7 @@ class Trainer:
         return gain is not None
 
     def _keep(self) -> None:
-        state, card = self.state, self.model.card
+        state, card = self.state, self.card
         run = {
             **state.identity,
             "steps": state.step,
@@ -138,7 +148,7 @@ class Trainer:
             "held_out_gain": round(state.best, 3),
         }
         card = replace(card, provenance={"runs": [*card.provenance.get("runs", []), run]})
-        write_whole(self.folder.weights, weights_bytes(card, self.network))
+        write_whole(self.folder.weights, weights_bytes(card, self.optimisation.averaged))
 
     def _save(self) -> None:
         if self.validator:

@@ -1,15 +1,27 @@
 """The losses. Equation numbers are the CSSFENet paper's; images are (N, bands, H, W)."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hsisr.networks.blur_estimator import GAUSSIAN
-from hsisr.networks.network import Prediction, bicubic
+from hsisr.networks.blur_estimator import GAUSSIAN, KINDS, MTFS, SAFE_SHARE
+from hsisr.sensor.resample import enlargement
 from hsisr.training.patches import Batch
 from hsisr.training.recipe import TrainingSettings
 
-JUDGE_WEIGHT = 0.1
+BLUR_WEIGHT = 0.1
+MTF_WEIGHT = 0.3
+RISK = 0.03
+"""The share of the patches on which an estimated blur may do harm."""
+
+
+class Prediction(NamedTuple):
+    result: Tensor
+    features: Tensor
+    logits: Tensor | None
+    """The blur estimator's, if the network has one."""
 
 
 def mean_absolute_error(error: Tensor, valid: Tensor) -> Tensor:
@@ -35,35 +47,52 @@ def spatial_spectral_gradient(images: Tensor) -> Tensor:
     return torch.stack(steps).sum()
 
 
-def relative_error(error: Tensor, interpolation_error: Tensor, valid: Tensor) -> Tensor:
-    """Each patch's RMS error over bicubic's, so that flat and busy patches count alike."""
+def relative_errors(error: Tensor, interpolation_error: Tensor, valid: Tensor) -> Tensor:
+    """(N,): each patch's RMS error over bicubic's, so that flat and busy patches count alike."""
 
     def rms(x: Tensor) -> Tensor:
-        return (x.square() * valid).mean((1, 2, 3)).add(1e-8).sqrt()
+        masked = x * valid
+        return (masked * masked).mean((1, 2, 3)).add(1e-8).sqrt()
 
     # Patches have unit contrast; the floor keeps a perfectly smooth one from dominating.
-    return (rms(error) / rms(interpolation_error).clamp_min(0.1)).mean()
+    return rms(error) / rms(interpolation_error).clamp_min(0.1)
 
 
-def blur_loss(verdict: Tensor, blur: Tensor) -> Tensor:
-    """The cross-entropy of the kind of blur, and the squared error of a Gaussian's MTF."""
-    mtf_error = blur[:, GAUSSIAN] * (verdict[:, -1] - blur[:, -1]).square()
-    return functional.cross_entropy(verdict[:, :-1], blur[:, :-1]) + mtf_error.mean()
+def blur_loss(logits: Tensor, blur: Tensor) -> Tensor:
+    """The cross-entropy of the kind of blur, and the squared error of a Gaussian's MTFs."""
+    mtf_error = blur[:, GAUSSIAN] * (logits[:, MTFS] - blur[:, MTFS]).square().sum(1)
+    return (
+        functional.cross_entropy(logits[:, KINDS], blur[:, KINDS]) + MTF_WEIGHT * mtf_error.mean()
+    )
+
+
+def share_loss(logits: Tensor, detail: Tensor, wanted: Tensor) -> Tensor:
+    """(N,): the quantile loss of the estimator's guess at the best multiple of the detail."""
+    best = (detail * wanted).sum((1, 2, 3)) / ((detail * detail).sum((1, 2, 3)) + 1e-12)
+    excess = 1 + logits[:, SAFE_SHARE] - best.clamp(0, 2)
+    return torch.maximum((1 - RISK) * excess, -RISK * excess)
 
 
 def total_loss(prediction: Prediction, batch: Batch, training: TrainingSettings) -> Tensor:
-    """Equation 29, and the judge's loss where there is one."""
-    result, features, verdict = prediction
+    """Equation 29, and the blur estimator's loss where there is one."""
+    result, features, logits = prediction
     error = result - batch.truth
     if training.loss == "mae":
         loss = mean_absolute_error(error, batch.valid)
     else:
-        scale = result.shape[-1] // batch.coarse.shape[-1]
-        loss = relative_error(error, bicubic(batch.coarse, scale) - batch.truth, batch.valid)
+        cubic = torch.from_numpy(enlargement(batch.coarse.shape[-1], batch.scale)).to(result)
+        plain = cubic @ batch.coarse @ cubic.T - batch.truth
+        ratios = relative_errors(error, plain, batch.valid)
+        # The logarithm is what a gain in dB measures; the offset keeps it finite for exact results.
+        loss = ((ratios + 0.05).log() if training.loss == "decibel" else ratios).mean()
+        if logits is not None and training.blur == "mix":
+            untold = (batch.blur * batch.told).any(1).logical_not()
+            misses = share_loss(logits, (error - plain).detach() * batch.valid, -plain)
+            loss = loss + (misses * untold).mean()
     if training.fd_weight:
         loss = loss + training.fd_weight * feature_diversity(features)
     if training.ssg_weight:
         loss = loss + training.ssg_weight * spatial_spectral_gradient(result)
-    if verdict is not None:
-        loss = loss + JUDGE_WEIGHT * blur_loss(verdict, batch.blur)
+    if logits is not None:
+        loss = loss + BLUR_WEIGHT * blur_loss(logits, batch.blur)
     return loss

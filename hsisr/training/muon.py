@@ -40,7 +40,8 @@ class Muon(torch.optim.Optimizer):
         (group,) = self.param_groups
         by_shape = defaultdict(list)
         for kernel in group["params"]:
-            by_shape[kernel.flatten(1).shape].append(kernel)
+            if kernel.grad is not None:
+                by_shape[kernel.flatten(1).shape].append(kernel)
         for (rows, columns), kernels in by_shape.items():
             directions = torch.stack([self._direction(kernel) for kernel in kernels])
             rate = group["lr"] * max(1, rows / columns) ** 0.5

@@ -1,4 +1,7 @@
-"""The optimisers of a recipe, and their learning rate over time."""
+"""The optimisers of a recipe, their learning rate over time, and the average of the weights."""
+
+import copy
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -19,6 +22,8 @@ class Optimisation:
         self, network: Network, training: TrainingSettings, precision: torch.dtype
     ) -> None:
         self.training, self.parameters = training, dict(network.named_parameters())
+        self.averaged = copy.deepcopy(network).requires_grad_(False)
+        """The running average of the weights, which is what a run scores and keeps."""
         device = next(network.parameters()).device.type
         self.scaler = torch.GradScaler(device, enabled=precision == torch.half)
         self.optimisers: list[torch.optim.Optimizer]
@@ -30,7 +35,7 @@ class Optimisation:
         for name, parameter in self.parameters.items():
             if name.startswith("modulation"):
                 modulation.append(parameter)
-            elif parameter.ndim < 4 or {"head", "tail"} & set(name.split(".")):
+            elif parameter.ndim < 4 or {"head", "tails"} & set(name.split(".")):
                 ends.append(parameter)
             else:
                 hidden.append(parameter)
@@ -51,8 +56,12 @@ class Optimisation:
         halvings = epoch // training.halving_epochs if training.schedule == "halving" else 0
         return training.learning_rate * 0.5**halvings
 
-    def step(self, loss: Tensor, rate: float) -> None:
+    def step(
+        self, loss: Tensor, rate: float, step: int, share: Callable[[list[Tensor]], None]
+    ) -> None:
+        """Update the weights and their average. `share` averages gradients over the ranks."""
         self.scaler.scale(loss).backward()
+        share([p.grad for p in self.parameters.values() if p.grad is not None])
         for optimiser in self.optimisers:
             self.scaler.unscale_(optimiser)
             for group in optimiser.param_groups:
@@ -63,10 +72,15 @@ class Optimisation:
             self.scaler.step(optimiser)
             optimiser.zero_grad()
         self.scaler.update()
+        with torch.no_grad():
+            pairs = zip(self.averaged.parameters(), self.parameters.values(), strict=True)
+            for average, parameter in pairs:
+                average.lerp_(parameter, 1 / (1 + self.training.averaging * step))
 
     def state(self) -> dict[str, Tensor]:
-        """The parameters, and under `name/key` what the optimisers remember of each."""
+        """The parameters, and under `name/key` each one's average and optimiser moments."""
         state: dict[str, Tensor] = dict(self.parameters)
+        state |= {f"{name}/average": mean for name, mean in self.averaged.named_parameters()}
         for optimiser in self.optimisers:
             for name, parameter in self.parameters.items():
                 state |= {f"{name}/{k}": v for k, v in optimiser.state.get(parameter, {}).items()}
@@ -82,6 +96,8 @@ class Optimisation:
             parameter = self.parameters[name]
             if not key:
                 parameter.copy_(tensor)
+            elif key == "average":
+                self.averaged.get_parameter(name).copy_(tensor)
             else:
                 like = tensor if key == "step" else torch.empty_like(parameter).copy_(tensor)
                 owners[parameter].state[parameter][key] = like

@@ -1,33 +1,32 @@
 """Cuts patches and degrades them, on the training device. A seed and a step fix a batch."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from hsisr.core.cube import PHOTOGRAPH_BANDS
 from hsisr.core.window import Window
-from hsisr.model.components import contrast, high_pass
-from hsisr.networks.blur_estimator import blur_condition
-from hsisr.sensor.resample import Blur, reduction
+from hsisr.networks.blur_estimator import blur_condition, largest_side
+from hsisr.sensor.blur import Blur
+from hsisr.training import acquisition, variation
 from hsisr.training.recipe import TrainingSettings
-from hsisr.training.store import Chip, ChipStore
-from hsisr.training.variation import (
-    CHANNELS,
-    draw_blurs,
-    invent_bands,
-    scene_directions,
-    shrink,
-    soften,
-    sometimes,
-)
+from hsisr.training.store import DRAWN, Chip, ChipStore
 
 MOST_SHRINKING = 1.6
-TOLD_SHARE = 0.35
+TOLD_SHARE = 0.3
 NOISY_SHARE = 0.3
-NOISE_RANGE = (0.01, 0.4)
-"""As a share of the patch's contrast."""
+GRAINY_SHARE = 0.6
+"""Of the photographs."""
+GEOCORRECTED_SHARE = 0.15
+"""Of the Gaussian blurs."""
+GLINT_SHARE = 0.06
+SATURATED_SHARE = 0.04
+VARIED_SHARE = 0.5
+FOREIGN_CONTRAST = (0.2, 2.2)
+"""The contrast of the rest of a varied scene, over the patch's own."""
 SIDE_STEP = 4
 """Patch sides are rounded to this, because each new shape costs the convolutions a set-up."""
 SMALL_SHARE = 0.1
@@ -36,15 +35,26 @@ SMALL_SHARE = 0.1
 
 @dataclass(frozen=True)
 class Batch:
-    inputs: Tensor
-    blur: Tensor
-    """The true blur, as a condition."""
-    told: Tensor
-    """(N, 1): 1 where the network is given that condition."""
+    """Images are (N, bands, H, W)."""
+
+    scale: int
     coarse: Tensor
     truth: Tensor
     valid: Tensor
     """(N, 1, H, W): 1 where the truth is known."""
+    blur: Tensor
+    """The true blur as a condition, or zeros where geocorrection has changed it."""
+    told: Tensor
+    """(N, 1): 1 where the network is given that condition."""
+    context: Tensor
+    """Like `coarse`: the rest of each patch's scene, which shapes the spectral basis too."""
+
+
+class _Example(NamedTuple):
+    coarse: Tensor
+    truth: Tensor
+    valid: Tensor
+    blur: Tensor
 
 
 def spare_bytes(device: torch.device) -> int:
@@ -53,20 +63,22 @@ def spare_bytes(device: torch.device) -> int:
 
 
 class PatchSampler:
-    def __init__(
-        self, store: ChipStore, training: TrainingSettings, scale: int, device: torch.device
-    ) -> None:
-        self.store, self.training, self.scale, self.device = store, training, scale, device
+    def __init__(self, store: ChipStore, training: TrainingSettings, device: torch.device) -> None:
+        self.store, self.training, self.device = store, training, device
         chips = store.chips
-        self.sides = np.array([min(chip.rows, chip.columns) // scale for chip in chips])
+        self.sides = np.array([min(chip.rows, chip.columns) for chip in chips])
         self.channels = np.array([0 if training.components else chip.channels for chip in chips])
-        areas = np.array([chip.rows * chip.columns for chip in chips], float)
         groups = np.array([chip.group for chip in chips])
+        drawn = groups == DRAWN
+        areas = np.array([chip.rows * chip.columns for chip in chips], float)[~drawn]
         # A path's share is the fourth root of its area: a few real cubes are neither drowned by
         # thousands of photographs nor learnt by heart.
-        self.shares = areas * np.bincount(groups, areas)[groups] ** -0.75
-        # An epoch is one pass over the area in all eight orientations.
-        self.steps_per_epoch = 8 * areas.sum() / (training.batch * (training.patch * scale) ** 2)
+        shares = areas * np.bincount(groups[~drawn], areas)[groups[~drawn]] ** -0.75
+        cubes = np.array([chip.channels > PHOTOGRAPH_BANDS for chip in chips])[~drawn]
+        shares[cubes] *= training.cube_weight
+        self.shares = np.full(len(chips), training.drawn / max(drawn.sum(), 1))
+        self.shares[~drawn] = (1 - training.drawn) * shares / shares.sum()
+        self.area = float(areas.sum())
         self.resident: dict[Chip, Tensor] = {}
         room = spare_bytes(device)
         for chip in chips:
@@ -75,89 +87,97 @@ class PatchSampler:
             whole = store.cut(chip, Window(0, 0, chip.rows, chip.columns))
             self.resident[chip] = torch.tensor(whole, device=device)
 
-    def batch(self, rng: np.random.Generator) -> Batch:
-        chips, side = self._choose(rng)
-        blurs = [self._blurs(rng) for _ in chips]
-        patches = torch.stack(
-            [
-                self._cut(chip, side * self.scale, down.kind == "none", rng)
-                for chip, (down, _) in zip(chips, blurs, strict=True)
-            ]
-        )
-        truth, valid = patches[:, :-1], (patches[:, -1:] > 0.99).float()
-        coarse, blur = self._degrade(truth, blurs, rng)
-        told = self._tensor(rng.random((len(chips), 1)) < TOLD_SHARE)
-        if not self.training.components:
-            return Batch(coarse, blur, told, coarse, truth, valid)
-        passed = high_pass(coarse).flatten(2)
-        directions = scene_directions(passed @ passed.mT, self.training.components, rng)
-        signs = rng.choice([-1.0, 1.0], (len(chips), 1, directions.shape[-1]))
-        signs[..., 0] = 1
-        directions = directions * self._tensor(signs)
-        level = coarse.mean((2, 3), keepdim=True)
-        coarse, truth = (
-            torch.einsum("nbhw,nbk->nkhw", x - level, directions) for x in (coarse, truth)
-        )
-        inputs = high_pass(coarse)
-        unit = contrast(inputs)
-        return Batch(inputs / unit, blur, told, coarse / unit, truth / unit, valid)
+    def steps_per_epoch(self, scale: int) -> float:
+        """An epoch is one pass over the area in all eight orientations."""
+        return 8 * self.area / (self.training.batch * (self.training.patch * scale) ** 2)
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array.astype(np.float32)).to(self.device)
-
-    def _choose(self, rng: np.random.Generator) -> tuple[list[Chip], int]:
-        """The first chip decides the side, and the others are drawn from those that fit it."""
+    def batch(self, scale: int, rng: np.random.Generator) -> Batch:
+        """Patches for the whole model."""
         training = self.training
-        first = rng.choice(len(self.shares), p=self.shares / self.shares.sum())
         small = training.blur == "mix" and rng.random() < SMALL_SHARE
-        side = int(min(self.sides[first], max(training.patch // 2, 2) if small else training.patch))
-        if SIDE_STEP < side < training.patch:
-            side -= side % SIDE_STEP
-        count = round(training.batch * min((training.patch / side) ** 2, 4))
-        shares = self.shares * (self.sides >= side) * (self.channels == self.channels[first])
+        side = max(training.patch // 2, 2) if small else training.patch
+        return self._batch(scale, side, training.batch * training.patch**2, 3 * training.batch, rng)
+
+    def scenes(self, scale: int, rng: np.random.Generator) -> Batch:
+        """Patches of any size that the blur estimator should know, for it alone."""
+        side, count = int(rng.uniform(0.4, 1.1) * largest_side(scale)), self.training.blur_scenes
+        side = min(side - side % (2 * SIDE_STEP), largest_side(scale))
+        return self._batch(scale, side, count * largest_side(scale) ** 2, count, rng)
+
+    def _batch(
+        self, scale: int, side: int, area: int, most: int, rng: np.random.Generator
+    ) -> Batch:
+        chips, side = self._choose(scale, side, area, most, rng)
+        examples = [self._example(chip, side, scale, rng) for chip in chips]
+        coarse, truth, valid, blur = (torch.stack(part) for part in zip(*examples, strict=True))
+        # The layout of the model's result, which the loss compares with it.
+        truth = truth.contiguous(memory_format=torch.channels_last)
+        told = coarse.new_tensor(rng.random((len(chips), 1)) < TOLD_SHARE)
+        context = coarse.clone()
+        if self.training.components:
+            for index in np.flatnonzero(rng.random(len(chips)) < VARIED_SHARE):
+                other = coarse[index - 1, rng.permutation(coarse.shape[1])]
+                context[index] = other * variation.log_uniform(FOREIGN_CONTRAST, rng)
+        return Batch(scale, coarse, truth, valid, blur.to(self.device), told, context)
+
+    def _choose(
+        self, scale: int, side: int, area: int, most: int, rng: np.random.Generator
+    ) -> tuple[list[Chip], int]:
+        """Up to `most` chips for about that area, and their side, which the first may shorten."""
+        sides = self.sides // scale
+        first = rng.choice(len(self.shares), p=self.shares / self.shares.sum())
+        if sides[first] < side:
+            side = int(sides[first])
+            side -= side % SIDE_STEP if side > SIDE_STEP else 0
+        count = min(round(area / side**2), most)
+        shares = self.shares * (sides >= side) * (self.channels == self.channels[first])
         others = rng.choice(len(shares), count - 1, p=shares / shares.sum())
         return [self.store.chips[index] for index in (first, *others)], side
 
-    def _blurs(self, rng: np.random.Generator) -> tuple[Blur, Blur]:
-        name = self.training.blur
-        return draw_blurs(rng) if name == "mix" else (Blur.parse(name), Blur.parse(name))
-
-    def _cut(self, chip: Chip, side: int, unfiltered: bool, rng: np.random.Generator) -> Tensor:
+    def _cut(self, chip: Chip, side: int, rng: np.random.Generator) -> Tensor:
         """(channels + 1, side, side), in one of the eight orientations."""
         span = side
         if chip.photograph:
-            span = int(
-                side * rng.uniform(1, min(MOST_SHRINKING, min(chip.rows, chip.columns) / side))
-            )
+            most = min(MOST_SHRINKING, min(chip.rows, chip.columns) / side)
+            span = int(side * rng.uniform(1, most))
         row, column = (int(rng.integers(size - span + 1)) for size in (chip.rows, chip.columns))
         window = Window(row, column, span, span)
         if chip in self.resident:
             patch = self.resident[chip][window.slices].float()
         else:
-            patch = self._tensor(self.store.cut(chip, window))
-        patch = shrink(patch.permute(2, 0, 1), side).rot90(int(rng.integers(4)), (1, 2))
-        if rng.random() < 0.5:
-            patch = patch.mT
-        values = patch[:-1] / chip.peak
-        if chip.photograph:
-            values = invent_bands(values, rng)
-            share = self.training.softened_unfiltered if unfiltered else self.training.softened
-            if rng.random() < share:
-                values = soften(values, self.scale, unfiltered, rng)
-        if self.training.components:
-            values = functional.pad(values, (0, 0, 0, 0, 0, CHANNELS - len(values)))
-        return torch.cat([values, patch[-1:]])
+            patch = torch.from_numpy(self.store.cut(chip, window).astype(np.float32))
+        patch = variation.shrink(patch.to(self.device).permute(2, 0, 1), side)
+        patch = patch.rot90(int(rng.integers(4)), (1, 2))
+        return (patch.mT if rng.random() < 0.5 else patch).contiguous()
 
-    def _degrade(
-        self, truth: Tensor, blurs: list[tuple[Blur, Blur]], rng: np.random.Generator
-    ) -> tuple[Tensor, Tensor]:
-        count, side = len(truth), truth.shape[-1] // self.scale
-        matrices = [[reduction(side, self.scale, blur) for blur in pair] for pair in blurs]
-        down, across = self._tensor(np.array(matrices)).split(1, 1)
-        coarse = down @ truth @ across.mT
-        condition = torch.stack([(blur_condition(a) + blur_condition(b)) / 2 for a, b in blurs])
-        if self.training.blur == "mix":
-            strength = sometimes(NOISY_SHARE, NOISE_RANGE, count, rng)
-            noise = self._tensor(rng.standard_normal(coarse.shape) * strength[:, None, None, None])
-            coarse = coarse + noise * contrast(high_pass(coarse)) * (coarse != 0)
-        return coarse, condition.to(self.device)
+    def _example(self, chip: Chip, side: int, scale: int, rng: np.random.Generator) -> _Example:
+        training, mixed = self.training, self.training.blur == "mix"
+        blur = acquisition.draw_blur(rng) if mixed else Blur.parse(training.blur)
+        patch, condition = self._cut(chip, side * scale, rng), blur_condition(blur)
+        truth, valid = patch[:-1] / chip.peak, (patch[-1:] > 0.99).float()
+
+        def happens(share: float) -> bool:
+            return mixed and rng.random() < share
+
+        if chip.photograph:
+            truth, unfiltered = variation.invent_channels(truth, rng), blur.kind == "none"
+            if rng.random() < (training.softened_unfiltered if unfiltered else training.softened):
+                truth = variation.soften(truth, scale, unfiltered, rng)
+            if happens(GRAINY_SHARE):
+                truth = variation.grainy(truth, rng)
+        if training.components:
+            truth = variation.as_bands(truth, rng)
+        if happens(GLINT_SHARE):
+            variation.add_glints(truth, rng)
+        if blur.kind == "gaussian" and happens(GEOCORRECTED_SHARE):
+            coarse, condition = acquisition.geocorrected(truth, scale, blur, rng), 0 * condition
+        else:
+            coarse = acquisition.reduced(truth, scale, blur)
+        if happens(SATURATED_SHARE):
+            truth, coarse = acquisition.saturated(truth, coarse, rng)
+        if happens(NOISY_SHARE):
+            coarse = acquisition.noisy(coarse, rng)
+        if training.components:
+            unit = acquisition.contrast(coarse).clamp_min(1e-4 * coarse.abs().max())
+            coarse, truth = coarse / unit, truth / unit
+        return _Example(coarse, truth, valid, condition)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,14 @@ class Ranks:
     def first(self) -> bool:
         return self.rank == 0
 
-    def wrap(self, network: nn.Module) -> nn.Module:
-        """The network, with its gradients averaged over the ranks."""
-        return network if self.count == 1 else nn.parallel.DistributedDataParallel(network)
+    def average(self, tensors: list[Tensor]) -> None:
+        """Replace each tensor, in place, by its mean over the ranks."""
+        if self.count == 1:
+            return
+        flat = torch.cat([tensor.flatten() for tensor in tensors]) / self.count
+        distributed.all_reduce(flat)
+        for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            tensor.copy_(mean.view(tensor.shape))
 
     def largest(self, *values: float) -> list[float]:
         """Each value's maximum over the ranks, on which all can then act alike."""

@@ -8,7 +8,7 @@ from typing import Literal
 from hsisr.core.errors import UsageError
 from hsisr.core.settings import check_range, updated
 from hsisr.networks.settings import Architecture, CSSFENetSettings, FRLGNSettings
-from hsisr.sensor.resample import Blur
+from hsisr.sensor.blur import Blur
 from hsisr.training.variation import CHANNELS
 
 
@@ -19,8 +19,14 @@ class TrainingSettings:
     start: Literal["shipped", "nothing"] = "shipped"
     components: int = 4
     """How many spectral components the network runs on; 0 means raw bands."""
+    scales: tuple[int, ...] = ()
+    """Scales to train together, in place of the run's one. Each step takes the next in turn."""
     blur: str = "mix"
-    """One blur by name, or `mix`: all four, with noise, and mostly not told to the network."""
+    """One blur by name, or `mix`: any blur, with a sensor's faults, and mostly not told."""
+    cube_weight: float = 1.0
+    """How much more often a cube of many bands gives a patch than an image of a few does."""
+    drawn: float = 0.0
+    """The share of the patches that come from drawn charts."""
     softened: float = 0.0
     """The share of the patches from photographs whose truth is slightly blurred."""
     softened_unfiltered: float = 0.0
@@ -28,14 +34,18 @@ class TrainingSettings:
     patch: int = 24
     """The side of a patch in coarse pixels."""
     batch: int = 6
+    blur_scenes: int = 0
+    """How many further, larger patches of each step train the blur estimator alone."""
     optimiser: Literal["muon", "adam"] = "muon"
     learning_rate: float = 0.001
     weight_decay: float = 0.02
+    averaging: float = 0.1
+    """The weights that are kept are an average over about this share of the steps so far."""
     schedule: Literal["linear", "halving", "constant"] = "linear"
     halving_epochs: int = 25
     epochs: int = 0
     """The length of a run that is given neither steps nor minutes; 0 means ten minutes."""
-    loss: Literal["relative", "mae"] = "relative"
+    loss: Literal["relative", "decibel", "mae"] = "relative"
     fd_weight: float = 0.0
     ssg_weight: float = 0.0
 
@@ -45,7 +55,10 @@ class TrainingSettings:
         check_range(self, 1, 4096, "batch", "halving_epochs")
         check_range(self, 0, 100_000, "epochs")
         check_range(self, 0, 1, "learning_rate", "weight_decay", "fd_weight", "ssg_weight")
-        check_range(self, 0, 1, "softened", "softened_unfiltered")
+        check_range(self, 0, 1, "softened", "softened_unfiltered", "averaging")
+        check_range(self, 0, 0.9 if self.components else 0, "drawn")
+        check_range(self, 0.01, 100, "cube_weight")
+        check_range(self, 0, 4096 if self.components else 0, "blur_scenes")
         if self.blur != "mix":
             Blur.parse(self.blur)
 
@@ -55,6 +68,10 @@ class Recipe:
     name: str
     network: Architecture
     training: TrainingSettings
+
+    def scales(self, scale: int) -> tuple[int, ...]:
+        """The scales that a run of that `--scale` trains, smallest first."""
+        return tuple(sorted(set(self.training.scales))) or (scale,)
 
     def configured(self, path: Path) -> "Recipe":
         """With the changes that a TOML file asks for."""
@@ -71,7 +88,7 @@ class Recipe:
 
 _PAPER = TrainingSettings(
     start="nothing", components=0, blur="bicubic", patch=32, optimiser="adam", epochs=100,
-    weight_decay=0.0, loss="mae",
+    weight_decay=0.0, averaging=0.0, loss="mae",
 )  # fmt: skip
 
 _RECIPES: dict[tuple[str, str], tuple[Architecture, TrainingSettings]] = {

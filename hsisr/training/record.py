@@ -10,9 +10,9 @@ from torch import Tensor
 
 from hsisr.core.errors import HsisrError
 from hsisr.formats.writer import staged, write_whole
-from hsisr.model.card import read_header
+from hsisr.model.card import FORMAT_VERSION, read_header
+from hsisr.model.weights import from_version_1
 
-FORMAT_VERSION = 1
 COLUMNS = ("step", "seconds", "learning_rate", "loss", "validation_gain")
 
 
@@ -65,8 +65,12 @@ class RunFolder:
     def load(self) -> tuple[State, dict[str, Tensor]]:
         if not self.checkpoint.exists():
             raise HsisrError(f"There is no run to resume in {self.path}; leave out --resume.")
-        header = read_header(self.checkpoint, "checkpoint", FORMAT_VERSION)
-        return State(**json.loads(header["state"])), load_file(self.checkpoint)
+        header = read_header(self.checkpoint, "checkpoint")
+        state, tensors = State(**json.loads(header["state"])), load_file(self.checkpoint)
+        if header["format_version"] == "1":  # It has no average, which then starts at the weights.
+            tensors = from_version_1(tensors, state.identity["scale"])
+            tensors |= {f"{name}/average": x for name, x in tensors.items() if "/" not in name}
+        return state, tensors
 
     def plot(self, state: State) -> None:
         from matplotlib.figure import Figure

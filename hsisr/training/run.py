@@ -12,15 +12,17 @@ from torch import Tensor
 
 from hsisr.core.errors import HsisrError, UsageError
 from hsisr.core.progress import Progress
+from hsisr.core.settings import updated
 from hsisr.core.version import __version__
 from hsisr.evaluation.metrics import Scoring
 from hsisr.evaluation.results import Evaluation
 from hsisr.evaluation.scene import EvaluationSettings, evaluate_scene
 from hsisr.formats.base import ReadOptions
-from hsisr.model.weights import load_weights
+from hsisr.model.card import TAIL_SCALES
+from hsisr.model.loading import load_model
 from hsisr.runtime.degradation import Degradation
 from hsisr.runtime.device import choose_device
-from hsisr.sensor.resample import Blur, check_scale
+from hsisr.sensor.blur import Blur
 from hsisr.training.datasets import Dataset, named_dataset
 from hsisr.training.loop import Trainer, Watcher
 from hsisr.training.patches import PatchSampler
@@ -29,7 +31,7 @@ from hsisr.training.ranks import joined
 from hsisr.training.recipe import Recipe, named_recipe
 from hsisr.training.record import RunFolder, State
 from hsisr.training.split import Split, split_own
-from hsisr.training.start import starting_model
+from hsisr.training.start import starting_network
 from hsisr.training.store import ChipStore
 from hsisr.training.validation import Validator, options_for
 
@@ -56,7 +58,11 @@ class Run:
     device: str = "auto"
 
     def __post_init__(self) -> None:
-        check_scale(self.scale)
+        if self.scale not in TAIL_SCALES:
+            raise UsageError(
+                f"Scale {self.scale} cannot be trained; choose 2, 3, 4 or 8. "
+                "Light weights also serve the scales below their own, and x8 those above."
+            )
         if bool(self.dataset) == bool(self.data):
             raise UsageError("Say what to train on with either --dataset or --data.")
         if self.data_dir and not self.dataset:
@@ -87,6 +93,11 @@ class Outcome:
 def _recipe(run: Run, dataset: Dataset | None) -> Recipe:
     recipe = named_recipe(run.recipe, run.model)
     recipe = dataset.adapted(recipe) if dataset else recipe
+    if run.resume and run.folder.checkpoint.exists():
+        # A run keeps the defaults that it began with, whatever they are today.
+        begun = run.folder.load()[0].identity
+        if begun["recipe"] == recipe.name:
+            recipe = replace(recipe, training=updated(recipe.training, begun["training"]))
     return recipe.configured(run.config) if run.config else recipe
 
 
@@ -106,6 +117,7 @@ def _identity(run: Run, recipe: Recipe, split: Split) -> dict[str, Any]:
 
 def _resumed(run: Run, identity: dict[str, Any]) -> tuple[State, dict[str, Tensor]]:
     state, tensors = run.folder.load()
+    state.identity["training"] = identity["training"] | state.identity["training"]
     if changed := [key for key, value in identity.items() if state.identity.get(key) != value]:
         raise UsageError(
             f"The run in {run.folder.path} has another {' and '.join(changed)}; "
@@ -120,6 +132,9 @@ def train(run: Run, progress: Progress, watcher: Watcher) -> Outcome | None:
     """Ranks other than the first return nothing."""
     dataset, folder = named_dataset(run.dataset) if run.dataset else None, run.folder
     recipe, device = _recipe(run, dataset), choose_device(run.device)
+    scales = recipe.scales(run.scale)
+    if run.scale not in scales or not set(scales) <= set(TAIL_SCALES):
+        raise UsageError("'scales' must be among 2, 3, 4 and 8, and include --scale; change it.")
     if not (run.resume or run.overwrite) and (
         folder.checkpoint.exists() or folder.weights.exists()
     ):
@@ -135,26 +150,29 @@ def train(run: Run, progress: Progress, watcher: Watcher) -> Outcome | None:
     split = (
         dataset.split(run.data_dir, progress)
         if dataset
-        else split_own(run.data, run.scale, run.reading)
+        else split_own(run.data, scales[-1], run.reading)
     )
     identity, training = _identity(run, recipe, split), recipe.training
     state, tensors = _resumed(run, identity) if run.resume else (None, None)
 
     with joined(device) as ranks, closing(ChipStore()) as store:
-        fill_store(store, split.training, run.scale, bool(training.components), progress)
-        sampler = PatchSampler(store, training, run.scale, device)
+        fill_store(store, split.training, scales[-1], training, progress)
+        sampler = PatchSampler(store, training, device)
         bands = {chip.channels for chip in store.chips}
-        model = starting_model(run.model, run.scale, recipe, bands, run.weights, run.seed)
+        card, network = starting_network(run.model, run.scale, recipe, bands, run.weights, run.seed)
         if state is None:
             steps = run.steps
             if not (steps or run.minutes):
-                steps = math.ceil(training.epochs * sampler.steps_per_epoch / ranks.count) or None
+                steps = (
+                    math.ceil(training.epochs * sampler.steps_per_epoch(run.scale) / ranks.count)
+                    or None
+                )
             minutes = None if steps else run.minutes or DEFAULT_MINUTES
             state = State(identity | {"version": __version__}, steps, minutes)
         validator = (
-            Validator(split.validation, training, run.scale, run.device) if ranks.first else None
+            Validator(split.validation, training, scales, run.device) if ranks.first else None
         )
-        trainer = Trainer(model, sampler, validator, folder, state, ranks)
+        trainer = Trainer(card, network, sampler, validator, folder, state, ranks)
         if tensors is None:
             trainer.begin()
         else:
@@ -180,7 +198,7 @@ def _test(
         Scoring(peak=dataset.peak, band_peak=True),
         clip_to_peak=dataset.peak is not None,
     )
-    models, rows = {run.model: load_weights(run.folder.weights)}, []
+    models, rows = {run.model: load_model(None, run.scale, run.folder.weights)}, []
     for index, region in enumerate(split.test):
         with region.open() as source:
             rows += [*evaluate_scene(source, models, settings)]

@@ -8,6 +8,9 @@ import numpy as np
 from hsisr.core.window import Window
 from hsisr.formats.raw import scratch_file
 
+DRAWN = -1
+"""The group of the charts that are drawn, not read."""
+
 
 @dataclass(frozen=True)
 class Chip:

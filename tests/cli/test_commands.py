@@ -17,7 +17,14 @@ def _cube():
 
 @pytest.mark.parametrize(
     "arguments",
-    ["--help", "upscale --help", "info cube.tif", "models", "metrics cube.tif cube.tif"],
+    [
+        "--help",
+        "upscale --help",
+        "info cube.tif",
+        "models",
+        "metrics cube.tif cube.tif",
+        "degrade cube.tif -s 3",
+    ],
 )
 def test_light_commands_do_not_import_torch(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "hsisr", *arguments.split()]
@@ -84,9 +91,9 @@ def test_a_files_name_stays_text_in_the_terminal(cli):
         assert "[bold]x\\x1b[2J:smile:" in done.out + done.err
 
 
-def test_models_lists_both_networks_at_three_scales(cli):
-    found = [(record["model"], record["scale"]) for record in cli("models", "--json").json]
-    assert found == [(name, scale) for name in ("cssfenet", "frlgn") for scale in (2, 4, 8)]
+def test_models_lists_both_networks_with_their_tails(cli):
+    found = [(record["model"], record["scales"]) for record in cli("models", "--json").json]
+    assert found == [(name, [2, 3, 4, 8]) for name in ("cssfenet", "frlgn")]
 
 
 def test_the_demo_beats_bicubic_and_takes_a_new_folder(cli, tmp_path):

@@ -12,9 +12,9 @@ from rasterio.transform import Affine
 from scipy.io import loadmat, savemat
 
 import hsisr
-from hsisr.model import weights
+from hsisr.model import loading
 from hsisr.model.card import digest, shipped_weights
-from tests.support import blocks, names, read_gdal, scene, write_envi, write_geotiff
+from tests.support import V1, blocks, names, read_gdal, scene, write_envi, write_geotiff
 
 VALUES = scene(12, 10, 6, "uint16")
 
@@ -31,7 +31,7 @@ def test_the_result_lies_beside_the_input_and_says_how_it_was_made(cli):
     assert (loadmat("cube_x4.mat")["cube"] == hsisr.upscale(VALUES, 4)).all()
     assert cli("info", "cube_x4.mat", "--json").json["provenance"] == {
         "version": hsisr.__version__, "model": "cssfenet", "scale": "4", "blur": "auto",
-        "weights_sha256": digest(shipped_weights("cssfenet", 4)),
+        "weights_sha256": digest(shipped_weights("cssfenet")),
     }  # fmt: skip
 
 
@@ -39,13 +39,14 @@ def test_the_result_lies_beside_the_input_and_says_how_it_was_made(cli):
     ("arguments", "code", "words"),
     [
         (["missing.mat", "-s", 4], 1, "does not exist"),
-        (["cube.mat", "-s", 3], 2, "choose 2, 4 or 8"),
+        (["cube.mat", "-s", 17], 2, "from 2 to 16"),
+        (["cube.mat", "-s", 2, "--weights", V1 / "frlgn_x4.safetensors"], 2, "scale 4, not 2"),
         (["cube.mat", "-s", 4, "--blur", "motion"], 2, "not a blur"),
         (["cube.mat", "-s", 4, "--model", "edsr"], 2, "no model"),
         (["cube.mat", "-s", 4, "--device", "tpu"], 2, "not a device"),
         (["cube.mat", "-s", 4, "-o", "out.png"], 2, ".hdr, .mat or .tif"),
         (["cube.mat", "-s", 4, "-o", "cube.mat/out.tif"], 1, "could not be written"),
-        (["cube.mat", "-s", 4, "--weights", shipped_weights("frlgn", 2)], 2, "scale 2, not 4"),
+        (["cube.mat", "-s", 4, "--weights", V1 / "frlgn_x2.safetensors"], 2, "scale 2, not 4"),
         (["cube.mat", "-s", 4, "--weights", "cube.mat"], 1, "not a whole hsisr weights"),
         (["cube.mat", "-s", 4, "--reference", "cube.mat"], 1, "same shape"),
         (["cube.mat", "-s", 4, "--window", "0,0,99,1"], 2, "does not lie within"),
@@ -144,8 +145,8 @@ def test_a_preview_and_a_georeferenced_uncertainty_map(cli):
 
 
 def test_one_bad_file_does_not_stop_a_batch_and_it_can_be_continued(cli, tmp_path, monkeypatch):
-    loads, load = [], weights.load_weights
-    monkeypatch.setattr(weights, "load_weights", lambda path: loads.append(path) or load(path))
+    loads, load = [], loading.read_weights
+    monkeypatch.setattr(loading, "read_weights", lambda path: loads.append(path) or load(path))
     Path("bad.mat").write_text("not a cube")
     write_envi(tmp_path / "a.img", VALUES)
     inputs = ["bad.mat", "cube.mat", "a.hdr", "a.img", "-s", 2, "-o", "out"]
@@ -202,3 +203,24 @@ def test_memory_is_bounded_whatever_the_size_of_the_output(tmp_path):
     size = Path("b.img").stat().st_size
     Path("b.img").unlink()
     assert peak < 0.8 * size
+
+
+@pytest.mark.parametrize("scale", [3, 7, 12])
+def test_any_whole_scale_is_degraded_restored_and_scored(cli, scale):
+    hsisr.write("truth.tif", scene(8 * scale, 6 * scale))
+    assert cli("degrade", "truth.tif", "-s", scale, "-o", "low.tif").code == 0
+    record = cli("upscale", "low.tif", "-s", scale, "--reference", "truth.tif", "--json").json
+    assert record["shape"] == [8 * scale, 6 * scale, 12]
+    assert any("cubic" in note for note in record["notes"]) == (scale > 8)
+    assert cli("metrics", record["output"], "truth.tif", "--json").json["scale"] == scale
+    assert cli("evaluate", "truth.tif", "-s", scale, "--json").json["scale"] == scale
+
+
+def test_a_blur_that_the_scene_rules_out_is_weakened_with_a_note(cli):
+    savemat("sharp.mat", {"cube": scene(192, 192)[::4, ::4]})
+    record = cli("upscale", "sharp.mat", "-s", 4, "--blur", "gaussian:0.2", "--json").json
+    assert record["match"]["blur"] != "gaussian:0.2"
+    assert f"only {record['match']['blur']} was undone" in record["notes"][0]
+    assert (
+        hsisr.read(record["output"]).metadata.provenance["blur_undone"] == record["match"]["blur"]
+    )

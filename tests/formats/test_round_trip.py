@@ -16,7 +16,7 @@ from hsisr.core.window import Window
 from hsisr.formats.mat import writer as mat_writer
 from hsisr.formats.reader import open_cube
 from hsisr.formats.tiff import geotiff
-from hsisr.runtime import engine
+from hsisr.runtime import plan
 from tests.support import FULL, read_gdal, scene
 
 NAMES = ["a.hdr", "a.bil", "a.bip", "a.tif", "a.mat", "v73.mat"]
@@ -62,10 +62,9 @@ def test_streaming_in_small_pieces_gives_the_same_file(name, scale, dtype, monke
     values[3:6, 8:12] = 255
     expected = hsisr.upscale(values, scale, nodata=255, **how)
     for module, constant, value in [
-        (engine, "STRIP_BYTES", 1), (engine, "STRIP_ROWS", (16, 16)), (engine, "BLOCK_BYTES", 1),
+        (plan, "STRIP_BYTES", 1), (plan, "STRIP_ROWS", (16, 16)), (plan, "BLOCK_BYTES", 1),
         (geotiff, "BLOCK", 32), (mat_writer, "LARGEST_CLASSIC", 0 if "v73" in name else 1e9),
-        (mat_writer, "CHUNK", 32), (mat_writer.Hdf5Sink, "block", 32),
-        (engine, "SMALL_AREA", 0),
+        (mat_writer, "CHUNK", 32),
     ]:  # fmt: skip
         monkeypatch.setattr(module, constant, value)
     hsisr.upscale(values, scale, name, nodata=255, **how)

@@ -10,8 +10,8 @@ import pytest
 
 import hsisr
 from hsisr.formats.mat import writer as mat_writer
-from hsisr.runtime import engine
-from hsisr.runtime.inference import Inference
+from hsisr.model.module import Model
+from hsisr.runtime import plan
 from tests.support import names, scene, spawn
 
 OUTPUTS = ["out.hdr", "out.tif", "out.mat"]
@@ -24,16 +24,15 @@ def contents(folder):
 @pytest.mark.parametrize("output", OUTPUTS)
 def test_a_failed_tile_fails_the_run(tmp_path, monkeypatch, output):
     hsisr.write(output, scene())
-    before, predict, calls = contents(tmp_path), Inference._predict, iter(range(99))
+    before, predict, calls = contents(tmp_path), Model.detail, iter(range(99))
 
     def failing(*arguments):
         if next(calls) == 4:
             raise RuntimeError("the fifth tile")
         return predict(*arguments)
 
-    monkeypatch.setattr(Inference, "_predict", failing)
-    monkeypatch.setattr(engine, "SMALL_AREA", 0)
-    monkeypatch.setattr(engine, "STRIP_ROWS", (4, 4))
+    monkeypatch.setattr(Model, "detail", failing)
+    monkeypatch.setattr(plan, "STRIP_ROWS", (4, 4))
     with pytest.raises(RuntimeError, match="fifth tile"):
         hsisr.upscale(scene(), 2, output, tile=8, overwrite=True)
     assert contents(tmp_path) == before
@@ -60,7 +59,7 @@ def test_a_disk_that_fills_up_is_a_clear_error(tmp_path, monkeypatch, output, sh
 def test_too_little_free_space_is_refused_before_the_work(tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
-    monkeypatch.delattr(Inference, "calibrate")
+    monkeypatch.delattr(Model, "calibrate")
     with pytest.raises(hsisr.HsisrError, match="MB free"):
         hsisr.upscale(scene(), 2, "out.tif")
     assert names(tmp_path) == []

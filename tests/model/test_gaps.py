@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import hsisr
-from hsisr.sensor.resample import Blur, reduce
+from hsisr.sensor.blur import Blur
+from hsisr.sensor.resample import reduce
 from tests.support import blocks, scene, slanted_border
 
 
@@ -76,14 +77,6 @@ def test_overshoot_is_clipped_and_does_not_wrap():
     values[:, 6:] = 65535
     result = hsisr.upscale(values, 4)
     assert result[:, :22].max() < 20_000 < 45_000 < result[:, 26:].min()
-
-
-def test_only_data_that_had_a_negative_value_may_go_below_zero():
-    values = np.zeros((200, 200, 2), "float32")
-    values[:, 6:] = 1
-    assert hsisr.upscale(values, 4, window=(0, 0, 12, 12), model="bicubic").min() == 0
-    values[199, 199, 1] = -0.01
-    assert hsisr.upscale(values, 4, window=(0, 0, 12, 12), model="bicubic").min() < -0.01
 
 
 def test_nan_becomes_a_declared_value_in_an_integer_output():

@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+import torch
 
 import hsisr
-from hsisr.model.statistics import scene_statistics
-from hsisr.sensor.resample import Blur, enlarge, reduce
-from tests.support import blocks, scene
+from hsisr.model import basis
+from hsisr.model.sample import take_sample
+from hsisr.sensor.blur import Blur
+from hsisr.sensor.resample import enlarge, reduce
+from tests.support import MODELS, blocks, scene
 
 TRUTH = scene(128, 128, 30)
 COARSE = reduce(TRUTH, 4, Blur("gaussian"))
@@ -48,14 +51,14 @@ def test_noisy_bands_do_not_spoil_the_others():
 
 
 @pytest.mark.parametrize("side", [4, 8, 12])
-def test_a_material_that_the_survey_never_saw_is_sharpened(side):
+def test_a_material_that_the_sample_never_saw_is_sharpened(side):
     truth, spot = TRUTH.copy(), np.s_[50 : 50 + side, 61 : 61 + side]
     truth[spot] = np.random.default_rng(0).uniform(500, 3500, 30)
     values = np.tile(COARSE, (12, 12, 1))
     values[:32, :32] = reduce(truth, 4, Blur("gaussian"))
-    assert all(
-        patch.row or patch.column for patch in scene_statistics(hsisr.Cube(values), 4).patches
-    )
+    whole = torch.from_numpy(values)[None]
+    sample = take_sample(lambda window: whole[:, *window.slices], hsisr.Cube(values).bounds)
+    assert all(patch.row or patch.column for patch in sample.windows)
     ours = hsisr.upscale(values, 4, window=(0, 0, 32, 32))
     plain = enlarge(values[:32, :32], 4)
     assert (
@@ -71,19 +74,42 @@ def test_a_scene_does_as_well_beside_unlike_ones():
     assert error(joined) < 1.05 * error(hsisr.upscale(COARSE, 4))
 
 
-def test_the_survey_finds_each_bands_noise():
+def test_the_statistics_find_each_bands_noise():
     deviations = np.linspace(10, 40, 60)
     values = scene(96, 96, 60) + np.random.default_rng(0).standard_normal((96, 96, 60)) * deviations
-    statistics = scene_statistics(hsisr.Cube(values), 4)
-    assert np.median(
-        statistics.basis.noise.sqrt().numpy() * statistics.unit / deviations
-    ) == pytest.approx(1, abs=0.15)
+    statistics = hsisr.load_model().statistics(torch.from_numpy(values).permute(2, 0, 1)[None])
+    found = (statistics.basis.noise.sqrt() * statistics.unit)[0].numpy()
+    assert np.median(found / deviations) == pytest.approx(1, abs=0.15)
 
 
-def test_repeated_pixels_lower_the_trust_and_flat_or_mirrored_areas_do_not():
-    flat, repeated = COARSE.copy(), COARSE.copy()
-    flat[:16], repeated[:, 1::5] = 7, COARSE[:, :-1:5]
-    mirrored = np.pad(COARSE[:8, :8], ((12, 12), (12, 12), (0, 0)), "symmetric")
-    assert scene_statistics(hsisr.Cube(mirrored), 4).repeated_share == 0
-    assert scene_statistics(hsisr.Cube(flat), 4).trust[0] > 0.95
-    assert scene_statistics(hsisr.Cube(repeated), 4).trust[0] < 0.6
+def test_noise_on_a_calm_surface_is_not_sharpened():
+    values = COARSE.mean((0, 1)) + np.random.default_rng(0).normal(0, 20, (32, 96, 30))
+    values[:, :32] += COARSE - COARSE.mean((0, 1))
+    added = hsisr.upscale(values, 4) - enlarge(values, 4)
+    assert added[:, -128:].std() < 0.03 * 20
+
+
+def test_a_bright_glint_spoils_only_its_own_surroundings():
+    truth = TRUTH.copy()
+    truth[61:63, 61:63] *= 5000
+    distance = np.abs(np.indices((128, 128)) - 62).max(0)
+    result, ring = hsisr.upscale(reduce(truth, 4, Blur("gaussian")), 4), distance // 8 == 2
+    assert error(result, ring) < error(enlarge(COARSE, 4), ring)
+
+
+def test_a_pixel_that_lacks_some_bands_is_sharpened_from_the_others():
+    values, part = COARSE.copy(), np.s_[40:88, 40:88, 15:]
+    values[4:28, 4:28, :15] = np.nan
+    assert error(hsisr.upscale(values, 4), part) < 1.1 * error(hsisr.upscale(COARSE, 4), part)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_further_components_are_used_at_x2_only_where_they_hold_signal(model, monkeypatch):
+    parts = [scene(96, 96, 2, seed=seed) for seed in range(6)]
+    truth, net = np.dstack(parts), hsisr.load_model(model, 2)
+    for values, count in ((truth, 8), (parts[0].repeat(4, 2), 4)):
+        batch = torch.from_numpy(values).permute(2, 0, 1)[None]
+        assert net.statistics(batch).basis.analysis.shape[2] == count
+    both = hsisr.evaluate(truth, 2, models=[net]).gain
+    monkeypatch.setattr(basis, "FURTHER_SHARE", 1)
+    assert both > hsisr.evaluate(truth, 2, models=[net]).gain + 0.1

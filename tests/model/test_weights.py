@@ -7,16 +7,19 @@ import hsisr
 from hsisr.model.card import shipped_weights
 from tests.support import ROOT
 
-SHIPPED = shipped_weights("cssfenet", 4)
+SHIPPED = shipped_weights("cssfenet")
 
 
-@pytest.mark.parametrize("scale", [2, 4, 8])
 @pytest.mark.parametrize("name", ["cssfenet", "frlgn"])
-def test_shipped_weights_are_float16_and_say_what_they_are(name, scale):
-    card = hsisr.load_model(name, scale).card
-    assert (card.model, card.scale, card.raw) == (name, scale, False)
-    assert card.provenance["runs"][-1]["scale"] == scale
-    assert {t.dtype for t in load_file(shipped_weights(name, scale)).values()} == {torch.half}
+def test_shipped_weights_are_float16_and_say_what_they_are(name):
+    card = hsisr.load_model(name).card
+    assert (card.model, card.scales, card.raw) == (name, (2, 3, 4, 8), False)
+    assert {t.dtype for t in load_file(shipped_weights(name)).values()} == {torch.half}
+
+
+def test_a_scale_without_a_tail_takes_the_nearest_above():
+    tails = [hsisr.load_model("frlgn", scale).tail for scale in (2, 3, 4, 5, 7, 8, 9, 16)]
+    assert tails == [2, 3, 4, 8, 8, 8, 8, 8]
 
 
 def test_the_weights_folder_stays_under_20_mb():
@@ -30,7 +33,8 @@ def test_the_weights_folder_stays_under_20_mb():
         ({"format": "pt"}, "not a whole hsisr weights"),
         ({"architecture": '{"width": 1000000}'}, "damaged"),
         ({"architecture": "[]"}, "damaged"),
-        ({"scale": "2"}, "do not fit"),
+        ({"scales": "[2]"}, "do not fit"),
+        ({"scales": "[5]"}, "damaged"),
     ],
 )
 def test_a_wrong_description_is_refused(changes, words):

@@ -1,45 +1,46 @@
+import numpy as np
 import pytest
 import torch
 
-from hsisr.networks.blur_estimator import (
-    GAUSSIAN,
-    blur_condition,
-    condition_from_logits,
-    safe_share,
-    scene_condition,
-)
-from hsisr.sensor.resample import BLURS, Blur
+import hsisr
+from hsisr.model.calibration import plausible_blur
+from hsisr.networks.blur_estimator import blur_condition, expected_mtf
+from hsisr.sensor.blur import Blur
+from hsisr.sensor.resample import reduce
+from tests.support import MODELS, scene
 
 
-def test_many_patches_firm_a_clear_verdict():
-    verdict = torch.tensor([[0.0, -3, 2, -3, 0]])
-    torch.testing.assert_close(scene_condition(verdict), condition_from_logits(verdict))
-    assert scene_condition(verdict)[0, GAUSSIAN] < 0.9
-    assert scene_condition(verdict.repeat(12, 1))[0, GAUSSIAN] > 0.97
-
-
-def test_many_patches_leave_an_unclear_verdict_as_it_is():
-    verdict = torch.tensor([[0.0, -3, 1, -3, 0]])
-    torch.testing.assert_close(
-        scene_condition(verdict.repeat(12, 1)), condition_from_logits(verdict)
+@pytest.mark.parametrize("name", ["box", "bicubic", "gaussian", "gaussian:0.25,0.16"])
+def test_a_named_blurs_condition_holds_its_mtf(name):
+    blur = Blur.parse(name)
+    expected = [axis.response(4) for axis in blur.axes]
+    assert expected_mtf(blur_condition(blur)[None], 4)[0].tolist() == pytest.approx(
+        expected, abs=1e-3
     )
 
 
-@pytest.mark.parametrize("kind", BLURS)
-def test_a_named_blur_keeps_all_its_detail(kind):
-    assert safe_share(blur_condition(Blur(kind))[None]) == 1
+@pytest.mark.parametrize("model", MODELS)
+def test_the_estimate_follows_the_blur_on_each_axis(model):
+    def estimate(name):
+        coarse = reduce(scene(256, 256), 4, Blur.parse(name))
+        batch = torch.from_numpy(coarse).permute(2, 0, 1)[None]
+        return expected_mtf(hsisr.load_model(model).statistics(batch).condition, 4)[0].tolist()
+
+    means = [np.mean(estimate(name)) for name in ("gaussian:0.12", "gaussian", "box", "none")]
+    assert means == sorted(means)
+    (down, across), (other_down, other_across) = map(estimate, ("gaussian:.4,.2", "gaussian:.2,.4"))
+    assert across - down > 0.03 < other_down - other_across
 
 
 @pytest.mark.parametrize(
-    ("beliefs", "share"),
+    ("named", "estimate", "used"),
     [
-        ({"bicubic": 0.3, "gaussian": 0.7}, 1),
-        ({"box": 0.6, "none": 0.4}, 1),
-        ({"bicubic": 0.98, "none": 0.02}, 0.51),
-        ({"bicubic": 0.9, "none": 0.1}, 0.5),
-        ({"bicubic": 0.3, "gaussian": 0.1, "box": 0.3, "none": 0.3}, 0.6),
+        ("gaussian", (0.1, 0.35), "gaussian:0.3"),
+        ("box", (0.3, 0.3), "box"),
+        ("gaussian", (0.6, 0.6), "gaussian:0.6"),
+        ("gaussian", (0.6, 0.3), "gaussian:0.3,0.6"),
+        ("bicubic", (1.0, 1.0), "gaussian:0.95"),
     ],
 )
-def test_a_strong_blur_is_not_undone_while_no_blur_is_plausible(beliefs, share):
-    condition = sum(belief * blur_condition(Blur(kind)) for kind, belief in beliefs.items())
-    assert safe_share(condition[None]).item() == pytest.approx(share, abs=0.005)
+def test_a_named_blur_gives_way_only_where_the_scene_is_much_sharper(named, estimate, used):
+    assert str(plausible_blur(Blur.parse(named), torch.tensor(estimate), 4)) == used

@@ -3,14 +3,11 @@ from dataclasses import replace
 import pytest
 import torch
 
-from hsisr.networks.blur_estimator import blur_condition
-from hsisr.networks.cssfenet import FDEM, FEC, CSSFENet, conv
-from hsisr.networks.network import bicubic
-from hsisr.sensor.resample import Blur
+from hsisr.networks.cssfenet import FDEM, FEC, CSSFENet
+from hsisr.networks.layers import Conv3d
 from hsisr.training.recipe import named_recipe
 
 PAPER = named_recipe("paper", "cssfenet").network
-CONDITION = blur_condition(Blur("bicubic"))[None]
 
 
 def size(module):
@@ -27,7 +24,7 @@ def test_each_3d_fec_has_table_1s_size(kind, printed):
 
 
 def test_the_papers_network_has_table_5s_size_and_growth():
-    sizes = {n: size(CSSFENet(replace(PAPER, modules=n), 2, 31)) for n in range(3, 8)}
+    sizes = {n: size(CSSFENet(replace(PAPER, modules=n), [2], 31)) for n in range(3, 8)}
     assert PAPER.modules == 5
     assert sizes[5] == pytest.approx(1.61e6, rel=0.1)
     for n in range(3, 7):
@@ -44,10 +41,9 @@ def test_fdem_is_equations_15_to_18():
 
 
 @pytest.mark.parametrize("bands", [1, 7])
-def test_an_untrained_network_is_its_bicubic_skip_for_any_band_count(bands):
-    x = torch.rand(1, bands, 5, 4)
-    result = CSSFENet(replace(PAPER, width=4), 4, 31)(x, CONDITION, x).result
-    torch.testing.assert_close(result, bicubic(x, 4))
+def test_an_untrained_network_adds_nothing_for_any_band_count(bands):
+    detail = CSSFENet(replace(PAPER, width=4), [4], 31)(torch.rand(1, bands, 5, 4), 4)
+    torch.testing.assert_close(detail, torch.zeros(1, bands, 20, 16))
 
 
 @pytest.mark.parametrize("scale", [2, 8])
@@ -58,11 +54,11 @@ def test_an_untrained_network_is_its_bicubic_skip_for_any_band_count(bands):
 )  # fmt: skip
 def test_with_fixed_gates_nothing_beyond_the_halo_matters(changes, scale):
     torch.manual_seed(0)
-    network = CSSFENet(replace(PAPER, width=4, modules=3, **changes), scale, 2).eval()
-    torch.nn.init.normal_(network.tail.weight)
+    network = CSSFENet(replace(PAPER, width=4, modules=3, **changes), [scale], 2).eval()
+    torch.nn.init.normal_(network.tails[str(scale)].weight)
     x = torch.rand(1, 2, 3, 2 * network.halo + 5, requires_grad=True)
-    gates = [gate.detach() for gate in network.gates(x, CONDITION)]
-    network.reconstruct(network.features(x, CONDITION, gates))[..., :scale].sum().backward()
+    gates = [gate.detach() for gate in network.gates(x, None)]
+    network(x, scale, None, gates)[..., :scale].sum().backward()
     assert x.grad[..., 0].any()
     assert not x.grad[..., network.halo + 1 :].any()
 
@@ -72,7 +68,7 @@ def test_with_fixed_gates_nothing_beyond_the_halo_matters(changes, scale):
 @pytest.mark.parametrize("depth", [1, 2, 3])
 def test_bfloat16_gives_a_thin_volumes_values_and_gradients(depth, kernel, inputs):
     torch.manual_seed(0)
-    layer = conv(inputs, 16, kernel, False).to(memory_format=torch.channels_last_3d)
+    layer = Conv3d(inputs, 16, kernel, False).to(memory_format=torch.channels_last_3d)
     x = torch.randn(2, inputs, depth, 5, 5).to(memory_format=torch.channels_last_3d)
     found = []
     for dtype in (torch.float, torch.bfloat16):
@@ -85,7 +81,7 @@ def test_bfloat16_gives_a_thin_volumes_values_and_gradients(depth, kernel, input
 
 
 def test_a_scenes_own_gates_give_the_plain_forward_pass():
-    network, x = CSSFENet(replace(PAPER, width=4), 2, 3).eval(), torch.rand(1, 3, 6, 6)
+    network, x = CSSFENet(replace(PAPER, width=4), [2], 3).eval(), torch.rand(1, 3, 6, 6)
     torch.testing.assert_close(
-        network.features(x, CONDITION, network.gates(x, CONDITION)), network.features(x, CONDITION)
+        network.features(x, None, network.gates(x, None)), network.features(x, None)
     )

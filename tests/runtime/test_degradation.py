@@ -4,7 +4,8 @@ import pytest
 from hsisr import Cube
 from hsisr.runtime import degradation
 from hsisr.runtime.degradation import Degradation, degrade
-from hsisr.sensor.resample import BLURS, Blur, reduce
+from hsisr.sensor.blur import BLURS, Blur
+from hsisr.sensor.resample import reduce
 from tests.support import scene
 
 

@@ -7,36 +7,70 @@ import pytest
 import torch
 
 import hsisr
-from hsisr.runtime import device, inference
+from hsisr.formats.base import MemorySink
+from hsisr.model.module import Model
+from hsisr.runtime import device, plan
 from tests.support import scene
 
-
-def cramped(monkeypatch, most_rows):
-    """A device that has memory only for small tiles. Returns the sizes that were tried."""
-    predict, tried = inference.Inference._predict, []
-
-    def limited(self, images, ensemble):
-        tried.append(images.shape[2])
-        if images.shape[2] > most_rows:
-            raise torch.OutOfMemoryError
-        return predict(self, images, ensemble)
-
-    monkeypatch.setattr(inference.Inference, "_predict", limited)
-    return tried
+FULL = [torch.OutOfMemoryError, MemoryError, lambda: RuntimeError("MPS backend out of memory")]
+STEPS = {
+    "prepare": lambda stored, *_: stored.shape[1] > 100,
+    "detail": lambda coarse, given, window, *_: window.rows > 50,
+    "render": lambda synthesis, window, *_: window.rows > 30,
+}
+"""When each step of the model is too large for a small device."""
 
 
-def test_tiles_shrink_when_the_device_is_full(monkeypatch):
-    values = scene(90, 8, 4)
+def cramp(monkeypatch, step, too_large, error):
+    """Returns the list to which each failure is added."""
+    real, failures = getattr(Model, step), []
+
+    def limited(self, *arguments):
+        if too_large(*arguments):
+            failures.append(step)
+            raise error()
+        return real(self, *arguments)
+
+    monkeypatch.setattr(Model, step, limited)
+    return failures
+
+
+@pytest.mark.parametrize(("step", "error"), [*zip(STEPS, FULL, strict=True)])
+def test_the_work_shrinks_wherever_the_memory_runs_out(monkeypatch, step, error):
+    values = scene(150, 8, 4)
     whole = hsisr.upscale(values, 2, precision="float32")
-    tried = cramped(monkeypatch, 50)
+    failures = cramp(monkeypatch, step, STEPS[step], error)
     np.testing.assert_allclose(hsisr.upscale(values, 2, precision="float32"), whole, atol=0.2)
-    assert tried[0] == 90
+    assert failures
 
 
-def test_a_device_too_full_for_any_tile_is_a_clear_error(monkeypatch):
-    cramped(monkeypatch, 0)
+@pytest.mark.parametrize("step", [*STEPS, "calibrate"])
+def test_a_device_too_full_for_anything_is_a_clear_error(monkeypatch, step):
+    cramp(monkeypatch, step, lambda *_: True, torch.OutOfMemoryError)
     with pytest.raises(hsisr.HsisrError, match="too little free memory"):
         hsisr.upscale(scene(), 2)
+
+
+def test_a_block_that_could_not_be_written_is_never_passed_over(monkeypatch):
+    write, calls = MemorySink.write, iter(range(999))
+
+    def failing(*arguments):
+        if next(calls) == 1:
+            raise MemoryError
+        write(*arguments)
+
+    monkeypatch.setattr(MemorySink, "write", failing)
+    monkeypatch.setattr(plan, "STRIP_ROWS", (8, 8))
+    with pytest.raises(hsisr.HsisrError, match="memory to write"):
+        hsisr.upscale(scene(80, 8, 3), 2, model="bicubic")
+
+
+def test_float32_is_exact_whatever_the_caller_has_set(monkeypatch):
+    seen, owner = set(), torch.backends.cudnn.conv
+    cramp(monkeypatch, "detail", lambda *_: seen.add(owner.fp32_precision), None)
+    before = owner.fp32_precision
+    hsisr.upscale(scene(), 2, precision="float32")
+    assert (before, seen, owner.fp32_precision) == ("tf32", {"ieee"}, "tf32")
 
 
 def test_each_rank_takes_its_own_gpu(monkeypatch):

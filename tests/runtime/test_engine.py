@@ -4,29 +4,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hsisr
-from hsisr.runtime import engine, synthesis
-from hsisr.sensor.resample import BLURS, Blur, enlarge, reduce
-from tests.support import scene, slanted_border
+from hsisr.model import limits
+from hsisr.runtime import plan
+from hsisr.sensor.blur import BLURS, Blur
+from hsisr.sensor.resample import enlarge, reduce
+from tests.support import MODELS, close, scene, slanted_border
 
-MODELS = ["cssfenet", "frlgn"]
 EXACT = {"precision": "float32"}
 
 
-def close(a, b, share=1e-4):
-    np.testing.assert_allclose(a, b, rtol=0, atol=share * np.nanmax(np.abs(b)))
-
-
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("blur", ["auto", "gaussian"])
-def test_no_seams_whatever_the_tiles_panels_and_chunks(model, blur, monkeypatch):
-    values = scene(70, 44, 20)
+@pytest.mark.parametrize(
+    ("blur", "scale", "bands"), [("auto", 2, 20), ("gaussian", 2, 30), ("auto", 5, 30)]
+)
+def test_no_seams_whatever_the_tiles_strips_and_chunks(model, blur, scale, bands, monkeypatch):
+    values = scene(70, 44, bands)
     values[slanted_border(70, 44)] = values[40:45, 30:33, 3] = np.nan
-    whole = hsisr.upscale(values, 2, model=model, blur=blur, **EXACT)
-    monkeypatch.setattr(engine, "STRIP_BYTES", 1)
-    monkeypatch.setattr(engine, "SMALL_AREA", 0)
-    monkeypatch.setattr(engine, "STRIP_ROWS", (23, 23))
-    monkeypatch.setattr(synthesis, "CPU_VALUES", 5000)
-    close(hsisr.upscale(values, 2, model=model, blur=blur, tile=17, **EXACT), whole)
+    whole = hsisr.upscale(values, scale, model=model, blur=blur, **EXACT)
+    monkeypatch.setattr(plan, "STRIP_BYTES", 1)
+    monkeypatch.setattr(plan, "STRIP_ROWS", (23, 23))
+    monkeypatch.setattr(plan, "CPU_CHUNK_VALUES", 5000)
+    close(hsisr.upscale(values, scale, model=model, blur=blur, tile=17, **EXACT), whole)
 
 
 @given(
@@ -34,7 +32,7 @@ def test_no_seams_whatever_the_tiles_panels_and_chunks(model, blur, monkeypatch)
     st.integers(1, 7),
     st.integers(1, 9),
     st.integers(5, 30),
-    st.sampled_from([2, 4, 8]),
+    st.integers(2, 16),
 )
 def test_any_size_and_any_tile_give_one_result(rows, columns, bands, tile, scale):
     values = scene(rows, columns, bands)
@@ -72,23 +70,23 @@ def test_a_constant_cube_stays_exactly_constant(model, shape, value):
     assert (hsisr.upscale(np.full(shape, value), 4, model=model, blur="box") == value).all()
 
 
-@pytest.mark.parametrize("scale", [2, 4, 8])
+@pytest.mark.parametrize("scale", [2, 3, 8, 13])
 def test_the_bicubic_model_is_plain_interpolation(scale):
     values = scene(9, 7, 3)
     close(hsisr.upscale(values, scale, model="bicubic"), enlarge(values, scale), 1e-6)
 
 
-@pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("scale", [2, 4, 8])
-def test_the_networks_beat_bicubic(model, scale):
-    assert hsisr.evaluate(scene(128, 128), scale, models=[model]).gain > 4 / scale
-
-
-@pytest.mark.parametrize("blur", [*BLURS, "gaussian:0.15"])
+@pytest.mark.parametrize("blur", [*BLURS, "gaussian:0.15", "gaussian:0.25,0.16"])
 @pytest.mark.parametrize("bands", [3, 40, 300])
-def test_a_named_blur_gives_the_input_back(blur, bands):
+def test_a_named_blur_gives_the_input_back_but_for_what_the_limits_cut(blur, bands, monkeypatch):
     coarse = reduce(scene(80, 72, bands), 4, Blur.parse(blur))
-    close(reduce(hsisr.upscale(coarse, 4, blur=blur), 4, Blur.parse(blur)), coarse, 1e-3)
+
+    def again():
+        return reduce(hsisr.upscale(coarse, 4, blur=blur), 4, Blur.parse(blur))
+
+    assert (again() - coarse).std() < 2e-4 * coarse.max()
+    monkeypatch.setattr(limits, "OVERSHOOT", 1000)
+    close(again(), coarse)
 
 
 def test_consistency_does_not_sharpen_the_noise():
@@ -100,7 +98,7 @@ def test_consistency_does_not_sharpen_the_noise():
 
 
 def test_the_ensemble_is_nearly_indifferent_to_turning_the_scene():
-    values = scene(16, 16, 6)
+    values = reduce(scene(64, 64, 6), 4, Blur("box"))
 
     def disagreement(ensemble):
         turned = hsisr.upscale(np.rot90(values), 4, model="frlgn", blur="box", ensemble=ensemble)

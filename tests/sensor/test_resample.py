@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from hsisr import UsageError
-from hsisr.sensor.resample import BLURS, SCALES, Blur, enlarge, reduce, restoration, separable
+from hsisr.sensor.blur import BLURS, Blur
+from hsisr.sensor.resample import SCALES, enlarge, reduce, restoration, separable
 
 blurs = st.sampled_from([*BLURS, "gaussian:0.15", "gaussian:0.6"]).map(Blur.parse)
 scales, sides = st.sampled_from(SCALES), st.integers(1, 20)
@@ -71,7 +72,27 @@ def test_a_gaussian_has_its_mtf_at_the_coarse_nyquist_frequency(mtf):
     assert reduce(wave, 4, Blur("gaussian", mtf))[10, 0, 0] == pytest.approx(mtf, abs=1e-3)
 
 
-@pytest.mark.parametrize("text", ["lanczos", "box:3", "gaussian:", "gaussian:1", "gaussian:nan"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lanczos",
+        "box:3",
+        "gaussian:",
+        "gaussian:1",
+        "gaussian:nan",
+        "gaussian:0.3,",
+        "gaussian:.3,.3,.3",
+    ],
+)
 def test_a_wrong_blur_is_refused(text):
     with pytest.raises(UsageError):
         Blur.parse(text)
+
+
+def test_two_mtfs_are_for_x_and_then_y():
+    blur, wave = Blur.parse("gaussian:0.25,0.16"), np.sin(np.pi * (np.arange(80) + 0.5) / 4)
+    along_x = np.tile(wave, (80, 1))[..., None]
+    assert reduce(along_x, 4, blur)[10, 10, 0] == pytest.approx(0.25, abs=1e-3)
+    assert reduce(along_x.swapaxes(0, 1), 4, blur)[10, 10, 0] == pytest.approx(0.16, abs=1e-3)
+    assert str(blur) == "gaussian:0.25,0.16"
+    assert [axis.response(4) for axis in blur.axes] == pytest.approx([0.16, 0.25], abs=1e-3)

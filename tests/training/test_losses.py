@@ -5,8 +5,10 @@ import math
 import pytest
 import torch
 
-from hsisr.networks.network import Prediction
+from hsisr.networks.blur_estimator import OUTPUTS, blur_condition
+from hsisr.sensor.blur import Blur
 from hsisr.training import losses
+from hsisr.training.losses import Prediction
 from hsisr.training.patches import Batch
 from hsisr.training.recipe import named_recipe
 
@@ -37,20 +39,32 @@ def test_the_gradient_loss_adds_the_steps_along_bands_rows_and_columns():
 def test_relative_error_weighs_flat_and_busy_patches_alike():
     error = torch.tensor([0.5, 30]).view(2, 1, 1, 1)
     bicubic = torch.tensor([1.0, 100]).view(2, 1, 1, 1)
-    assert losses.relative_error(error, bicubic, 1) == pytest.approx((0.5 + 0.3) / 2)
+    assert losses.relative_errors(error, bicubic, 1).tolist() == pytest.approx([0.5, 0.3])
 
 
-def test_the_judge_pays_for_the_kind_and_for_a_gaussians_mtf():
-    gaussian = torch.tensor([[0.0, 0, 1, 0, 0.5]])
-    assert losses.blur_loss(torch.zeros(1, 5), gaussian) == pytest.approx(math.log(4) + 0.25)
+def test_the_blur_estimator_pays_for_the_kind_and_for_a_gaussians_mtf():
+    gaussian = blur_condition(Blur("gaussian", 0.45))[None]
+    assert losses.blur_loss(0 * gaussian, gaussian) == pytest.approx(
+        math.log(4) + losses.MTF_WEIGHT
+    )
+    assert losses.blur_loss(gaussian, 0 * gaussian) == 0
 
 
 @pytest.mark.parametrize(
     ("model", "expected"), [("cssfenet", 3.5 + 1e-3 * DIVERSITY + 7e-5), ("frlgn", 3.5)]
 )
 def test_the_paper_recipes_use_the_published_losses(model, expected):
-    batch = Batch(None, None, None, None, 0 * IMAGES, VALID)
+    batch = Batch(1, None, 0 * IMAGES, VALID, None, None, None)
     loss = losses.total_loss(
         Prediction(IMAGES, FEATURES, None), batch, named_recipe("paper", model).training
     )
     assert loss == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_safe_share_settles_at_a_low_quantile_of_the_best_shares():
+    best, guesses = torch.linspace(0, 1, 101).view(-1, 1, 1, 1), torch.linspace(0, 1, 101)
+    totals = [
+        losses.share_loss(torch.full((101, OUTPUTS), guess - 1), 0 * best + 2, 2 * best).sum()
+        for guess in guesses
+    ]
+    assert guesses[torch.stack(totals).argmin()] == pytest.approx(losses.RISK, abs=0.005)

@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from hsisr.core.progress import silent
-from hsisr.sensor.resample import Blur, reduce
-from hsisr.training import patches
+from hsisr.sensor.blur import Blur
+from hsisr.sensor.resample import reduce
+from hsisr.training import acquisition, patches
 from hsisr.training.preparation import fill_store
 from hsisr.training.recipe import TrainingSettings
 from hsisr.training.split import Region
 from hsisr.training.store import ChipStore
-from hsisr.training.variation import scene_directions
 from tests.support import scene, slanted_border
 
 
@@ -21,13 +21,13 @@ def first_batch(values, **settings):
     np.save("a.npy", values)
     training = replace(TrainingSettings(patch=8), **settings)
     with closing(ChipStore()) as store:
-        fill_store(store, [Region(Path("a.npy"))], 4, bool(training.components), silent)
-        return patches.PatchSampler(store, training, 4, torch.device("cpu")).batch(
-            np.random.default_rng(0)
+        fill_store(store, [Region(Path("a.npy"))], 4, training, silent)
+        return patches.PatchSampler(store, training, torch.device("cpu")).batch(
+            4, np.random.default_rng(0)
         )
 
 
-@pytest.mark.parametrize("blur", ["bicubic", "gaussian:0.2"])
+@pytest.mark.parametrize("blur", ["bicubic", "gaussian:0.2,0.4"])
 @pytest.mark.parametrize("components", [0, 4])
 def test_patches_are_degraded_by_the_operator_that_evaluation_uses(blur, components):
     batch = first_batch(scene(50, 40), blur=blur, components=components)
@@ -61,13 +61,25 @@ def test_imagery_kept_on_the_device_gives_the_same_batch(values, monkeypatch):
     torch.testing.assert_close(astuple(first_batch(values)), astuple(from_disk))
 
 
-def test_a_varied_scenes_components_are_uncorrelated_but_not_always_ordered():
-    torch.manual_seed(0)
-    pixels = torch.randn(64, 8, 500) * 0.7 ** torch.arange(8.0)[:, None]
-    covariance = pixels @ pixels.mT
-    directions = scene_directions(covariance, 4, np.random.default_rng(0))
-    own = directions.mT @ covariance @ directions
-    variance = own.diagonal(dim1=1, dim2=2)
-    correlation = own / (variance[:, None] * variance[..., None]).sqrt()
-    assert (correlation - torch.eye(4)).abs().max() < 0.05
-    assert 0.5 < (variance.diff() < 0).all(1).float().mean() < 1
+def test_gaussian_blurs_cover_the_whole_range_on_each_axis():
+    rng = np.random.default_rng(0)
+    blurs = [acquisition.draw_blur(rng) for _ in range(3000)]
+    mtfs = np.array([[axis.mtf for axis in blur.axes] for blur in blurs if blur.kind == "gaussian"])
+    for axis in mtfs.T:
+        assert np.histogram(axis, 12, (0.1, 0.7))[0].min() > 10
+    assert (abs(mtfs[:, 0] - mtfs[:, 1]) > 0.05).mean() > 0.15
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_geocorrection_leaves_the_ground_where_it_is(seed):
+    truth, blur = torch.from_numpy(scene(96, 96, 3)).permute(2, 0, 1), Blur("gaussian")
+    plain = acquisition.reduced(truth, 4, blur)
+    moved = acquisition.geocorrected(truth, 4, blur, np.random.default_rng(seed))
+    assert 0 < (moved - plain).std() < 0.6 * plain.diff().std()
+
+
+def test_drawn_charts_take_their_share_of_the_patches():
+    noise = np.random.default_rng(0).random((64, 64, 5))
+    truth = first_batch(noise, blur="box", drawn=0.5, batch=100).truth[:, 0]
+    roughness = truth.diff().abs().mean((1, 2)) / truth.std((1, 2))
+    assert 0.35 < (roughness > 0.8).float().mean() < 0.65

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from hsisr.training.optimisation import Optimisation
 from hsisr.training.recipe import named_recipe
 from hsisr.training.record import RunFolder
 from hsisr.training.split import split_own
-from tests.support import names, scene, slanted_border, spawn
+from tests.support import V1, names, scene, slanted_border, spawn
 
 TINY = """[network]
 width = 8
@@ -77,14 +78,42 @@ def test_a_run_learns_from_mixed_files_and_leaves_its_record(cli, tmp_path):
 def test_the_starting_weights_are_kept_if_they_were_better(cli):
     Path("tiny.toml").write_text("[training]\nlearning_rate = 1.0\npatch = 4\nbatch = 1")
     assert "they are kept" in cli(*TRAIN, "--steps", 24, "--out", "run").out
-    assert same_tensors("run/weights.safetensors", shipped_weights("cssfenet", 2))
+    shipped = load_file(shipped_weights("cssfenet"))
+    assert all(
+        torch.equal(x, shipped[name]) for name, x in load_file("run/weights.safetensors").items()
+    )
 
 
 @pytest.mark.parametrize("model", ["cssfenet", "frlgn"])
-def test_weights_of_another_scale_are_a_good_start(cli, model):
+def test_weights_of_another_scale_are_a_good_start_for_x3(cli, model):
     Path("tiny.toml").write_text("[training]\npatch = 4\nbatch = 1")
-    done = cli(*TRAIN, "--model", model, "--weights", shipped_weights(model, 4), "--steps", 1)
-    assert float(re.search(r"([-+][\d.]+) dB before", done.out)[1]) > 0.5
+    start = V1 / f"{model}_x4.safetensors"
+    done = cli(*TRAIN, "--scale", 3, "--model", model, "--weights", start, "--steps", 1)
+    assert float(re.search(r"([-+][\d.]+) dB before", done.out)[1]) > 1
+
+
+def test_one_run_trains_a_tail_for_each_of_its_scales(cli):
+    configure(training="scales = [2, 3]")
+    assert cli(*TRAIN, "--steps", 80, "--out", "run").code == 0
+    for scale in (2, 3):
+        model = hsisr.load_model(scale=scale, weights="run/weights.safetensors")
+        assert hsisr.evaluate("a.npy", scale, models=[model]).gain > 0.1
+    with pytest.raises(hsisr.UsageError, match="scale 2, 3, not 4"):
+        hsisr.load_model(scale=4, weights="run/weights.safetensors")
+
+
+@pytest.mark.parametrize("choice", [("--scale", 5), ("--scale", 3, "--recipe", "paper")])
+def test_a_scale_that_cannot_be_trained_is_refused(cli, choice):
+    cli(*TRAIN, *choice).refused(2, "choose 2, ")
+
+
+def test_the_average_weighs_each_step_by_the_recipe():
+    layer, training = torch.nn.Linear(1, 1, bias=False), named_recipe("paper", "frlgn").training
+    optimisation, path = Optimisation(layer, replace(training, averaging=1), torch.float), []
+    for step in range(5):
+        optimisation.step(layer.weight.sum(), 0.1, step, lambda gradients: None)
+        path.append(layer.weight.item())
+    assert optimisation.averaged.weight.item() == pytest.approx(np.mean(path), abs=1e-6)
 
 
 def test_a_seed_fixes_the_run(cli):
@@ -145,14 +174,17 @@ def test_every_ablation_trains_and_runs_through_the_tiler(cli, model, network, t
     assert (
         cli(*TRAIN, "--model", model, "--recipe", "paper", "--steps", 2, "--out", "run").code == 0
     )
-    start = load_file("run/checkpoint.safetensors")
-    assert start["tail.weight"].any()
+    learnt = load_file("run/checkpoint.safetensors")
+    assert learnt["tails.2.weight"].any()
+    # Two steps leave the tail near zero, where any network would pass for bicubic.
     trained = hsisr.load_model(weights="run/weights.safetensors")
-    assert trained.card.raw
+    torch.nn.init.normal_(trained.network.tails["2"].weight, std=0.01)
+    values = scene(60, 5, 6)
     whole, tiled = (
-        hsisr.upscale(scene(40, 5, 6), 2, model=trained, precision="float32", tile=t)
-        for t in (None, 9)
+        hsisr.upscale(values, 2, model=trained, precision="float32", tile=t) for t in (None, 9)
     )
+    assert trained.card.raw
+    assert np.abs(whole - hsisr.upscale(values, 2, model="bicubic")).mean() > 5
     np.testing.assert_allclose(tiled, whole, atol=0.1)
     if model == "frlgn":
         with pytest.raises(hsisr.HsisrError, match="exactly 6 bands"):
@@ -189,6 +221,8 @@ def test_held_out_pixels_are_never_trained_on(tmp_path, count):
         ('[network]\nfec = "z"', "one of"),
         ('[training]\nbatch = "4"', "type int"),
         ("[training]\nbatch = 0", "between"),
+        ("[training]\nscales = 2", "list of int"),
+        ("[training]\nscales = [4, 8]", "include --scale"),
         ("width = 3", "[network] or [training]"),
         ("[network", "tiny.toml is wrong"),
         ("[network]\nwidth = 8", 'start = "nothing"'),

@@ -74,7 +74,6 @@ def _deflated(chunk: np.ndarray) -> bytes:
 
 class Hdf5Sink(Sink):
     layout = "bcr"
-    block = CHUNK
 
     def __init__(self, path: Path, profile: OutputProfile) -> None:
         import h5py
@@ -90,11 +89,12 @@ class Hdf5Sink(Sink):
                 dataset.attrs["MATLAB_int_decode"] = np.int32(2)
         (rows, columns, bands), self.compress = profile.shape, profile.compress
         self.bounds = Window(0, 0, rows, columns)
+        self.block = side = profile.tile_side(CHUNK)
         self.dataset = self.file.create_dataset(
             _cube_name(profile.metadata),
             (bands, columns, rows),
             profile.dtype,
-            chunks=(1, min(columns, CHUNK), min(rows, CHUNK)),
+            chunks=(1, min(columns, side), min(rows, side)),
             compression=1 if profile.compress else None,
             shuffle=profile.compress,
         )

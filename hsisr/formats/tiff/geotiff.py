@@ -74,7 +74,7 @@ class GeoTiffSink(Sink):
 
     def __init__(self, path: Path, profile: OutputProfile) -> None:
         (rows, columns, bands), dtype = profile.shape, profile.dtype
-        side = min(BLOCK, -(-min(rows, columns) // 16) * 16)
+        side = profile.tile_side(min(BLOCK, min(rows, columns) + 15), 16)
         padded = (rows + side) * (columns + side) * bands * dtype.itemsize
         options: dict[str, Any] = {}
         if profile.compress:

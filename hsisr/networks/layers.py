@@ -1,7 +1,7 @@
-"""A convolution together with the step that follows it."""
+"""Layers that choose their precision by their input, so that no second copy of a weight is kept."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 
@@ -13,8 +13,9 @@ def _by_pixel(volume: Tensor) -> Tensor:
 def convolve(
     x: Tensor, kernel: Tensor, bias: Tensor | None, relu: bool = False, onto: Tensor | None = None
 ) -> Tensor:
-    """2-D or 3-D, keeping the size; then ReLU, or else added to `onto`, which may be overwritten.
+    """Convolve a 2-D or 3-D `x` in its own precision, keeping its size.
 
+    The result passes through ReLU, or else is added to `onto`, which may be overwritten.
     For inference on a CPU, oneDNN does both steps in one pass over memory, which saves a sixth
     of a network's time. These are the operators that torch.compile would choose.
     """
@@ -23,6 +24,7 @@ def convolve(
         onto = None if onto is None else _by_pixel(onto)
         flat = convolve(_by_pixel(x), kernel[..., 0], bias, relu, onto)
         return flat.movedim(1, -1).unflatten(2, x.shape[3:]).movedim(-1, 1)
+    kernel, bias = kernel.to(x.dtype), None if bias is None else bias.to(x.dtype)
     padding = [side // 2 for side in kernel.shape[2:]]
     if x.ndim == 5 and padding[0] and x.shape[2] <= 1 + torch.is_grad_enabled():
         # In bfloat16, oneDNN's own padding of the depth gives wrong values for one slice, and a
@@ -38,3 +40,32 @@ def convolve(
         return fused(onto, *arguments, "add", 1.0, None, [], None)
     result = (functional.conv3d if x.ndim == 5 else functional.conv2d)(x, kernel, bias, 1, padding)
     return result.add_(onto) if onto is not None else result.relu_() if relu else result
+
+
+class Conv2d(nn.Conv2d):
+    """A layer that keeps the size, and computes in the precision of its input."""
+
+    def __init__(self, inputs: int, outputs: int, size: int, bias: bool) -> None:
+        super().__init__(inputs, outputs, size, padding=size // 2, bias=bias)
+
+    def forward(self, x: Tensor, relu: bool = False) -> Tensor:
+        return convolve(x, self.weight, self.bias, relu)
+
+
+class Conv3d(nn.Conv3d):
+    """The same for volumes."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: tuple[int, int, int], bias: bool) -> None:
+        depth, height, width = kernel
+        padding = (depth // 2, height // 2, width // 2)
+        super().__init__(inputs, outputs, kernel, padding=padding, bias=bias)
+
+    def forward(self, x: Tensor, relu: bool = False) -> Tensor:
+        return convolve(x, self.weight, self.bias, relu)
+
+
+class Linear(nn.Linear):
+    """A linear layer for pooled features, which computes in float32 whatever it is stored in."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.linear(x.float(), self.weight.float(), self.bias.float())

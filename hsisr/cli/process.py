@@ -1,0 +1,21 @@
+"""Settings of the whole process, which a command may choose and a library may not."""
+
+import ctypes
+import os
+import sys
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def wait_without_spinning() -> None:
+    """Let idle threads of OpenMP and OpenBLAS sleep. Call it before NumPy or torch is imported."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from returning each freed tensor to the system, only to fault it in again."""
+    if sys.platform == "linux":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_TRIM_THRESHOLD, 2**29)
+        mallopt(M_MMAP_THRESHOLD, 2**25)

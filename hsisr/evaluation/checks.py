@@ -1,0 +1,101 @@
+"""The checks and pictures that let a user judge an enlargement."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from hsisr.core.cube import Cube, Part, Shape, Source
+from hsisr.core.encoding import Encoding
+from hsisr.core.gaps import as_floats
+from hsisr.core.progress import Progress
+from hsisr.core.window import Window
+from hsisr.evaluation.metrics import Scores, Scoring, score
+from hsisr.runtime.degradation import Degradation, degrade
+from hsisr.runtime.job import Job
+from hsisr.sensor.blur import BLURS, Blur
+
+MATCH_SIDE = 24
+PREVIEW_SIDE = 256
+
+
+@dataclass(frozen=True)
+class Match:
+    """How well a sample of the result, reduced again, gives the input back."""
+
+    blur: str
+    """The blur that was undone if one was named, or else the one of the four that matches best."""
+    rmse: float
+    relative: float
+    """The RMSE over the input's root mean square."""
+
+
+@dataclass(frozen=True)
+class UpscaleSummary:
+    """What `upscale` says of the file that it wrote."""
+
+    path: Path
+    shape: Shape
+    dtype: str
+    seconds: float
+    notes: list[str]
+    match: Match | None
+    scores: Scores | None = None
+    bicubic: Scores | None = None
+    """With a reference: the result's scores, and bicubic's."""
+
+
+def scores_beside_bicubic(
+    job: Job, window: Window, result: Source, truth: Source, progress: Progress
+) -> tuple[Scores, Scores]:
+    """The scores of a job's result, and those of plain bicubic interpolation."""
+    scoring, source = Scoring(job.options.scale), job.source
+    unclipped = Encoding.for_output(source, np.result_type(source.dtype, np.float32))
+    with _bicubic(job).to_scratch(unclipped, window, progress) as bicubic:
+        return score(result, truth, scoring, progress), score(bicubic, truth, scoring, progress)
+
+
+def _bicubic(job: Job) -> Job:
+    return Job(job.source, None, replace(job.options, blur=None))
+
+
+def _sample(job: Job, window: Window, side: int) -> Window:
+    """A square of the window that has data, near the middle if that has."""
+    patches = (patch.clipped(window) for patch in job.enlargement.patches)
+    return next((patch for patch in patches if patch.area), window).centred(side, window)
+
+
+def match_to_input(job: Job, window: Window, dtype: np.dtype) -> Match | None:
+    """Reduce a sample of the result again, and compare it with the input."""
+    scale, named = job.options.scale, job.blur
+    blurs = [named] if named else [Blur(kind) for kind in BLURS]
+    sample = _sample(job, window, MATCH_SIDE)
+    context = sample.grown(max(blur.reach for blur in blurs), job.source.bounds)
+    fine, coarse = job.to_memory(context, dtype), as_floats(job.source, sample)
+    level = math.sqrt(np.square(coarse[np.isfinite(coarse)], dtype=float).sum())
+    matches = []
+    for blur in blurs:
+        with degrade(fine, Degradation(scale, blur)) as reduced:
+            error = reduced.read(sample.within(context)) - coarse
+        if len(error := error[np.isfinite(error)]):
+            total = math.sqrt(np.square(error, dtype=float).sum())
+            matches.append(Match(str(blur), total / math.sqrt(len(error)), total / (level or 1)))
+    return min(matches, key=lambda match: match.rmse, default=None)
+
+
+def save_preview(path: Path, job: Job, window: Window, truth: Source | None) -> None:
+    """Save a crop of the input, bicubic, the result and any truth, side by side."""
+    from hsisr.evaluation.pictures import save_side_by_side
+
+    scale = job.options.scale
+    sample = _sample(job, window, PREVIEW_SIDE // scale)
+    cubes: dict[str, Source] = {
+        "Input": Cube(as_floats(job.source, sample), job.source.metadata),
+        "Bicubic": _bicubic(job).to_memory(sample),
+    }
+    if job.model:
+        cubes[job.model.card.model] = job.to_memory(sample)
+    if truth:
+        cubes["Reference"] = Part(truth, sample.within(window).scaled(scale))
+    save_side_by_side(path, cubes)

@@ -1,0 +1,102 @@
+"""With a named blur: the smooth correction after which reducing the result gives the input."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hsisr.core.window import Window
+from hsisr.model.basis import NEGLIGIBLE, eigenpairs
+from hsisr.model.statistics import SceneStatistics
+from hsisr.model.synthesis import Synthesis
+from hsisr.sensor.blur import CUBIC_REACH
+from hsisr.sensor.resample import inverse_taps, reduction, restoration
+
+FINE_TILE = 128
+COARSE_TILE = 64
+
+Each = Callable[[Callable[[Window], None], Iterable[Window]], None]
+"""Runs a task on each of some windows, in any order or side by side."""
+
+
+def in_turn(task: Callable[[Window], None], windows: Iterable[Window]) -> None:
+    for window in windows:
+        task(window)
+
+
+def _separable(images: Tensor, matrices: list[list[np.ndarray]]) -> Tensor:
+    """Apply each image's own pair of matrices to the rows and columns of (N, H, W, bands)."""
+    down, across = (images.new_tensor(np.stack(axis)) for axis in zip(*matrices, strict=True))
+    return across[:, None] @ (down @ images.flatten(2)).unflatten(2, images.shape[2:])
+
+
+class Consistency:
+    def __init__(self, statistics: SceneStatistics, scale: int) -> None:
+        self.scale, self.axes = scale, [blur.axes for blur in statistics.blurs]
+        taps = [[inverse_taps(scale, axis) for axis in axes] for axes in self.axes]
+        self.radius = max(len(axis) for axes in taps for axis in axes) // 2
+        self.reach = max(blur.reach for blur in statistics.blurs)
+        self.margin = CUBIC_REACH + self.radius + self.reach
+        """How far around a window the detail must be known."""
+
+        # A Wiener filter across the bands, for spectra divided by their noise.
+        noise, covariance = (x.cpu().double() for x in statistics.basis[2:])
+        deviation = (noise + NEGLIGIBLE**2).sqrt()[:, None]
+        strengths, vectors = eigenpairs(covariance / deviation / deviation.mT)
+        growth = torch.tensor(
+            [[np.square(down).sum() * np.square(across).sum()] for down, across in taps]
+        )
+        signal = (strengths - 1).clamp_min(0)
+        gains = (signal / (signal + growth))[:, None]
+        self.deviation, self.wiener, self.growth = (
+            x.to(statistics.basis.noise)
+            for x in (deviation, (vectors * gains) @ vectors.mT, growth[..., None])
+        )
+        self.noisy = bool(noise.any())
+
+    def correction(self, synthesis: Synthesis, window: Window, values: int, each: Each) -> Tensor:
+        """The coarse spectra to enlarge and add, valid wherever the window's enlargement reads."""
+        bounds, spectra = synthesis.coarse.bounds, synthesis.coarse.spectra
+        residual, correction = torch.zeros_like(spectra), torch.zeros_like(spectra)
+
+        def measure(tile: Window) -> None:
+            residual[:, *tile.slices] = self._residual(synthesis, tile, values)
+
+        def solve(tile: Window) -> None:
+            context = tile.grown(self.radius, bounds)
+            sides, parts = (context.rows, context.columns), tile.within(context).slices
+            matrices = [
+                [restoration(sides[i], self.scale, axes[i])[parts[i]] for i in (0, 1)]
+                for axes in self.axes
+            ]
+            correction[:, *tile.slices] = _separable(residual[:, *context.slices], matrices)
+
+        needed = window.grown(CUBIC_REACH, bounds)
+        each(measure, needed.grown(self.radius, bounds).even_tiles(FINE_TILE // self.scale))
+        each(solve, needed.even_tiles(COARSE_TILE))
+        return correction
+
+    def _residual(self, synthesis: Synthesis, tile: Window, values: int) -> Tensor:
+        """The input less the reduced result, as far as that is not the input's noise."""
+        coarse, scale = synthesis.coarse, self.scale
+        context, spectra = tile.grown(self.reach, coarse.bounds), coarse.spectra[:, *tile.slices]
+        sides, parts = (context.rows, context.columns), tile.within(context).slices
+        fine = spectra.new_empty(len(spectra), sides[0], scale, sides[1], scale, spectra.shape[3])
+        for batch in synthesis.batches(context, values):
+            for chunk, made in synthesis.chunks(batch, values):
+                fine.transpose(2, 3)[:, *chunk.within(context).slices] = made
+        matrices = [
+            [reduction(sides[i], scale, axes[i])[parts[i]] for i in (0, 1)] for axes in self.axes
+        ]
+        residual = spectra - _separable(fine.flatten(3, 4).flatten(1, 2), matrices)
+        if coarse.held is not None:
+            residual = residual.masked_fill(coarse.held[:, *tile.slices], 0)
+        if not self.noisy:
+            return residual
+        whitened = residual.flatten(1, 2) / self.deviation
+        signal = whitened @ self.wiener
+        # Outside the scene's usual spectra, only what stands clear of the noise is signal.
+        rest = whitened - signal
+        clear = (rest.square().mean(2, keepdim=True) - 1).clamp(0, 1 / NEGLIGIBLE**2)
+        return ((signal + clear / (clear + self.growth) * rest) * self.deviation).view_as(residual)
