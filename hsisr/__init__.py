@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hsisr.core.errors import FormatError, HsisrError, UsageError
+from hsisr.core.errors import FormatError, HsisrError, HsisrWarning, UsageError
 from hsisr.core.version import __version__
 
 if TYPE_CHECKING:
@@ -12,13 +12,13 @@ if TYPE_CHECKING:
     from hsisr.core.metadata import Metadata
 
 __all__ = [
-    "Cube", "FormatError", "HsisrError", "Metadata", "UsageError", "__version__",
-    "evaluate", "load_model", "metrics", "read", "upscale", "write",
+    "Cube", "FormatError", "HsisrError", "HsisrWarning", "Metadata", "UsageError",
+    "__version__", "evaluate", "load_model", "metrics", "read", "upscale", "write",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    """The API is imported on first use, so that `hsisr --help` need not wait for NumPy."""
+    """Import the API on first use, so that `hsisr --help` need not wait for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'hsisr' has no attribute '{name}'")
     homes = {"Cube": "hsisr.core.cube", "Metadata": "hsisr.core.metadata"}

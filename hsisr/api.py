@@ -1,34 +1,48 @@
 """The Python API. torch is imported only by the functions that run a network."""
 
+import os
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hsisr.core.cube import Cube, Source
-from hsisr.core.encoding import Encoding, parse_dtype
-from hsisr.core.errors import UsageError
+from hsisr.core.encoding import Encoding, check_fit, parse_dtype
+from hsisr.core.errors import FormatError, HsisrError, HsisrWarning, UsageError
 from hsisr.core.progress import Progress, silent
 from hsisr.core.window import Window
-from hsisr.evaluation.metrics import Scores, Scoring, check_same_shape, score
+from hsisr.evaluation.comparison import check_same_shape, in_unit_of
+from hsisr.evaluation.metrics import Scores, Scoring, score
 from hsisr.evaluation.report import Report
 from hsisr.evaluation.results import BASELINE, Evaluation, Row
 from hsisr.formats import conversion
 from hsisr.formats.base import MemorySink, OutputProfile, ReadOptions
-from hsisr.formats.inputs import CubeLike, PathLike, like, opened, path_or_none
-from hsisr.formats.reader import open_cube
-from hsisr.formats.writer import check_free, output_files
+from hsisr.formats.inputs import (
+    CubeLike,
+    PathLike,
+    Reading,
+    like,
+    opened,
+    path_or_none,
+    read_options,
+    several,
+)
+from hsisr.formats.reader import adjusted, find_cubes, open_cube
+from hsisr.formats.staging import check_free, write_whole
+from hsisr.formats.writer import check_output, output_files
 from hsisr.runtime.degradation import Degradation
 from hsisr.runtime.options import Options
 from hsisr.sensor.blur import Blur
 
 if TYPE_CHECKING:
+    import torch
     from torch import Tensor
 
     from hsisr.evaluation.checks import UpscaleSummary
@@ -39,66 +53,76 @@ if TYPE_CHECKING:
 class DeviceOptions(TypedDict, total=False):
     """How the network runs. Each is the command-line option of the same name."""
 
-    blur: str
-    device: str
+    blur: str | None
+    device: "str | torch.device"
     precision: str
     tile: int | None
     ensemble: bool
 
 
-class UpscaleOptions(DeviceOptions, total=False):
+class RunOptions(DeviceOptions, Reading, total=False):
+    pass
+
+
+class UpscaleOptions(RunOptions, total=False):
     model: "str | Model | None"
+    weights: PathLike | None
     window: tuple[int, int, int, int] | None
-    dtype: str | None
-    nodata: float | None
+    dtype: DTypeLike | None
     progress: Progress
 
 
 class OutputOptions(UpscaleOptions, total=False):
     compress: bool
+    geotiff: bool
     overwrite: bool
     reference: "CubeLike | None"
+    reference_variable: str | None
     preview: PathLike | None
     uncertainty: PathLike | None
 
 
-def _options(scale: int, blur: str = "auto", **computing: Any) -> Options:
-    return Options(scale, Blur.parse_or_auto(blur), **computing)
+def _parsed(scale: int, **given: Any) -> tuple[Options, ReadOptions]:
+    """The keywords of `RunOptions`, checked and split into their two kinds."""
+    computing = {name: given.pop(name) for name in DeviceOptions.__annotations__ if name in given}
+    blur, device = computing.pop("blur", None), computing.pop("device", None)
+    options = Options(scale, Blur.parse_or_auto(blur or "auto"), str(device or "auto"), **computing)
+    return options, read_options(**given)
 
 
-def read(
-    path: PathLike,
-    *,
-    variable: str | None = None,
-    band_axis: int | None = None,
-    nodata: float | None = None,
-    wavelengths: PathLike | None = None,
-    mask: PathLike | None = None,
-) -> Cube:
+def _warn(notes: Sequence[str]) -> None:
+    for note in notes:
+        warnings.warn(note, HsisrWarning, stacklevel=3)
+
+
+def read(path: PathLike, **reading: Unpack[Reading]) -> Cube:
     """A whole cube, with its stored values in `data` and the rest in `metadata`."""
-    options = ReadOptions(
-        variable, band_axis, nodata, path_or_none(wavelengths), path_or_none(mask)
-    )
-    with open_cube(Path(path), options) as source:
+    with open_cube(Path(path), read_options(**reading)) as source:
         encoding = Encoding.for_output(source, source.dtype)
         sink = MemorySink(OutputProfile(source.shape, source.dtype, source.metadata))
         conversion.copy(source, sink, encoding)
-        return Cube(sink.data, replace(source.metadata, nodata=encoding.nodata), source.name)
+        cube = Cube(sink.data, replace(source.metadata, nodata=encoding.nodata), source.name)
+        cube.fills = () if source.fills is not None else None
+        return cube
 
 
 def write(
     path: PathLike,
     cube: CubeLike,
     *,
-    dtype: str | None = None,
+    dtype: DTypeLike | None = None,
     compress: bool = False,
+    geotiff: bool = False,
     overwrite: bool = False,
+    **reading: Unpack[Reading],
 ) -> None:
     """Save in the format that the extension names. What it cannot keep comes as a warning."""
-    destination = conversion.Destination(Path(path), parse_dtype(dtype), compress, overwrite)
-    with opened(cube) as source:
-        for note in conversion.save(source, destination):
-            warnings.warn(note, stacklevel=2)
+    destination = conversion.Destination(
+        Path(path), parse_dtype(dtype), compress, overwrite, geotiff
+    )
+    with opened(cube, read_options(**reading)) as source:
+        check_fit(source, destination.dtype_for(source))
+        _warn(conversion.save(source, destination))
 
 
 def load_model(
@@ -117,7 +141,14 @@ def load_model(
 _shipped = cache(load_model)
 
 
-def _model(model: "str | Model | None", scale: int) -> "Model | None":
+def _model(
+    model: "str | Model | None", scale: int, weights: PathLike | None = None
+) -> "Model | None":
+    """The network that the options name, or None for bicubic."""
+    if weights is not None:
+        if not (model is None or isinstance(model, str)):
+            raise UsageError("A loaded model has its weights already; leave out weights.")
+        return load_model(model, scale, weights=weights)
     if model == BASELINE:
         return None
     if model is None or isinstance(model, str):
@@ -143,39 +174,60 @@ def upscale(
     output: PathLike | None = None,
     *,
     model: "str | Model | None" = None,
+    weights: PathLike | None = None,
     window: tuple[int, int, int, int] | None = None,
-    dtype: str | None = None,
-    nodata: float | None = None,
+    dtype: DTypeLike | None = None,
     progress: Progress = silent,
     compress: bool = False,
+    geotiff: bool = False,
     overwrite: bool = False,
     reference: "CubeLike | None" = None,
+    reference_variable: str | None = None,
     preview: PathLike | None = None,
     uncertainty: PathLike | None = None,
-    **computing: Unpack[DeviceOptions],
+    **how: Unpack[RunOptions],
 ) -> Any:
     """Sharpen a cube. An array or a tensor gives the same; a path or a Cube gives a Cube.
 
     With `output`, the result is streamed to that file, and a summary is returned.
     """
-    options, kind = _options(scale, **computing), parse_dtype(dtype)
+    (options, reading), kind = _parsed(scale, **how), parse_dtype(dtype)
     options = replace(options, ensemble=options.ensemble or uncertainty is not None)
     if output is None and (compress or preview or uncertainty or reference is not None):
         raise UsageError("compress, reference, preview and uncertainty need an output; give one.")
-    with opened(cube, nodata) as source:
+    with ExitStack() as stack:
+        whole = stack.enter_context(opened(cube, replace(reading, bands=None)))
+        source = adjusted(whole, ReadOptions(bands=reading.bands))
+        if output is not None:  # Before the network is loaded, so that it is told at once.
+            check_output(Path(output), source.files, overwrite)
         from hsisr.runtime.job import Job
 
-        job = Job(source, _model(model, scale), options)
-        part = Window(*window) if window else source.bounds
+        job = Job(source, _model(model, scale, weights), options)
+        part = Window(*window) if window is not None else source.bounds
         if output is None:
             result = job.to_memory(part, kind, progress)
-            for note in job.notes:
-                warnings.warn(note, stacklevel=2)
-            return like(cube, result)
-        destination = conversion.Destination(Path(output), kind, compress, overwrite)
+            _warn(job.notes)
+            return like(cube, result, reading.band_axis)
+        truth = None
+        if reference is not None:
+            alike = ReadOptions(reference_variable, reading.band_axis, reading.nodata)
+            truth = stack.enter_context(_reference(reference, alike, reading.variable))
+            if truth.shape[2] == whole.shape[2]:
+                truth = adjusted(truth, ReadOptions(bands=reading.bands))
+        destination = conversion.Destination(Path(output), kind, compress, overwrite, geotiff)
         side_files = path_or_none(preview), path_or_none(uncertainty)
-        with nullcontext() if reference is None else opened(reference) as truth:
-            return _to_file(job, part, destination, truth, *side_files, progress)
+        return _to_file(job, part, destination, truth, *side_files, progress)
+
+
+def _reference(cube: CubeLike, options: ReadOptions, variable: str | None) -> Source:
+    """Open a reference. Unless its variable is named, it is the other cube's, if it has that."""
+    if options.variable is None and variable is not None:
+        with suppress(FormatError):
+            return opened(cube, replace(options, variable=variable))
+    try:
+        return opened(cube, options)
+    except FormatError as error:
+        raise FormatError(str(error).replace("--variable", "--reference-variable")) from error
 
 
 def _to_file(
@@ -195,26 +247,29 @@ def _to_file(
     if preview and preview.suffix.lower() != ".png":
         raise UsageError(f"The preview {preview} must be a .png file; rename it.")
     files += [preview] if preview else []
-    if len({file.resolve() for file in files}) < len(files):
+    if len({os.path.realpath(file) for file in files}) < len(files):
         raise UsageError("The result and the uncertainty map share a file; name them differently.")
-    check_free(files, [*source.files, *(truth.files if truth else ())], destination.overwrite)
+    inputs = [*job.files, *(truth.files if truth else ())]
+    check_free(files, inputs, destination.overwrite)
+    for path in filter(None, (destination.path, uncertainty)):
+        check_output(path, inputs, destination.overwrite)
     if truth:
         shape = (window.rows * scale, window.columns * scale, source.shape[2])
         check_same_shape(shape, f"The enlargement of {source.name}", truth)
 
     written = job.to_file(destination, window, uncertainty, progress)
     profile, seconds = written.profile, time.perf_counter() - start
-    match = checks.match_to_input(job, window, profile.dtype)
+    match = checks.match_to_input(job, window)
     done = checks.UpscaleSummary(
         destination.path, profile.shape, profile.dtype.name, seconds, written.notes, match
     )
     if preview:
-        checks.save_preview(preview, job, window, truth)
+        checks.save_preview(preview, job, window, truth, destination.overwrite)
     if not truth:
         return done
     with open_cube(files[0]) as result:
         scores, bicubic = checks.scores_beside_bicubic(job, window, result, truth, progress)
-    return replace(done, scores=scores, bicubic=bicubic)
+    return replace(done, scores=scores, bicubic=bicubic, notes=[*done.notes, *scores.notes])
 
 
 def metrics(
@@ -224,18 +279,26 @@ def metrics(
     scale: int | None = None,
     peak: float | None = None,
     band_peak: bool = False,
+    allow_missing: bool = False,
+    reference_variable: str | None = None,
     report: PathLike | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
+    **reading: Unpack[Reading],
 ) -> Scores:
-    """The seven metrics, over the values that are valid in both cubes."""
-    with opened(result) as ours, opened(reference) as truth:
+    """The seven metrics, over the values that are valid in both cubes. A mismatch is a warning."""
+    options = read_options(**reading)
+    alike = replace(options, variable=reference_variable)
+    with opened(result, options) as ours, _reference(reference, alike, options.variable) as truth:
         page = Report(path_or_none(report), overwrite)
         page.spare([*ours.files, *truth.files])
         scores = score(ours, truth, Scoring(scale, peak, band_peak), progress)
+        _warn(scores.notes)
+        if not allow_missing:
+            scores.check_complete(ours.name)
         row = Row(truth.name, Path(ours.name).name, scores, np.nan, np.nan)
-        page.observe(row, ours, truth)
-        page.write([row])
+        page.observe(row, in_unit_of(truth, ours)[0], truth)
+        page.write([row], " ".join(scores.notes))
     return scores
 
 
@@ -243,36 +306,73 @@ def evaluate(
     cubes: "CubeLike | list[CubeLike] | tuple[CubeLike, ...] | Iterator[CubeLike]",
     scale: int,
     *,
-    models: "Sequence[str | Model]" = ("cssfenet",),
+    models: "Sequence[str | Model]" = (),
+    model: "str | Model | Sequence[str | Model]" = (),
+    weights: PathLike | Sequence[PathLike] = (),
     degrade: str = "gaussian",
     snr: float | None = None,
     seed: int = 0,
     peak: float | None = None,
     band_peak: bool = False,
     report: PathLike | None = None,
+    csv: PathLike | None = None,
+    per_band: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
-    **computing: Unpack[DeviceOptions],
+    **how: Unpack[RunOptions],
 ) -> Evaluation:
-    """Reduce each cube, restore it with each model, and score that beside bicubic."""
-    from hsisr.evaluation.scene import EvaluationSettings, evaluate_scene
+    """Reduce each cube, restore it with each model, and score that beside bicubic.
 
-    settings = EvaluationSettings(
+    A folder stands for the cubes in it. Weights files come first, so that `gain` is theirs.
+    """
+    options, reading = _parsed(scale, **how)
+    degradation, scoring = (
         Degradation(scale, Blur.parse(degrade), snr, seed),
-        _options(scale, **computing),
         Scoring(scale, peak, band_peak),
     )
-    named: dict[str, Model] = {}
-    for choice in [models] if isinstance(models, str) else models:
-        if model := _model(choice, scale):
-            named[model.name] = model
-    page, rows = Report(path_or_none(report), overwrite), []
-    for cube in cubes if isinstance(cubes, list | tuple | Iterator) else [cubes]:
-        with opened(cube) as source:
+    tables = [Path(csv)] if csv else []
+    if csv and report and os.path.realpath(csv) == os.path.realpath(report):
+        raise UsageError("--csv and --report name one file; name them differently.")
+    page, rows, scenes = Report(path_or_none(report), overwrite), [], _scenes(cubes)
+    for scene in scenes if isinstance(scenes, list) else ():
+        with opened(scene, reading) as source:  # A bad file is refused before the work.
+            check_free(tables, source.files, overwrite)
             page.spare(source.files)
+
+    from hsisr.evaluation.scene import EvaluationSettings, evaluate_scene
+
+    choices = [load_model(scale=scale, weights=file) for file in several(weights)]
+    loaded = (
+        _model(choice, scale) for choice in [*choices, *several(model), *several(models)] or [None]
+    )
+    named = {network.name: network for network in loaded if network}
+    used, settings = (
+        [f for n in named.values() for f in n.files],
+        EvaluationSettings(degradation, options, scoring),
+    )
+    for scene in scenes:
+        with opened(scene, reading) as source:
+            check_free(tables, [*source.files, *used], overwrite)
+            page.spare([*source.files, *used])
             rows += [*evaluate_scene(source, named, settings, progress, page.observe)]
     if not rows:
         raise UsageError("There is nothing to evaluate; give at least one cube.")
     evaluation = Evaluation(scale, rows)
     page.write(evaluation.table, evaluation.verdict)
+    for table in tables:
+        write_whole(
+            table, evaluation.to_csv(per_band).encode("utf-8", "backslashreplace"), overwrite
+        )
     return evaluation
+
+
+def _scenes(cubes: Any) -> "list[CubeLike] | Iterator[CubeLike]":
+    """The cubes that `evaluate` was given, with the folders among paths searched."""
+    if isinstance(cubes, Iterator):
+        return cubes
+    given = several(cubes)
+    if not given or not all(isinstance(cube, str | os.PathLike) for cube in given):
+        return given
+    if not (found := [*find_cubes(*map(Path, given))]):
+        raise HsisrError(f"There are no cubes in {given[0]}; check the path.")
+    return [*found]

@@ -2,16 +2,22 @@
 
 import gc
 import io
+import os
 import signal
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
 from hsisr.cli import degrade, demo, evaluate, info, metrics, models, train, upscale
+from hsisr.cli.command import Command
 from hsisr.cli.failure import FAILURES, report_failure
 from hsisr.cli.process import wait_without_spinning
+from hsisr.cli.terminal import say, warn
+from hsisr.core.errors import HsisrWarning
 from hsisr.core.version import __version__
+from hsisr.runtime.launch import stop_signals
 
 app = typer.Typer(
     help="Sharpen hyperspectral cubes x2 to x16 with pretrained networks.",
@@ -30,12 +36,12 @@ for command in (
     models.models,
     demo.demo,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"hsisr {__version__}")
+        say(f"hsisr {__version__}")
         raise typer.Exit
 
 
@@ -50,17 +56,23 @@ def _global_options(
 
 def main() -> None:
     try:
-        app(prog_name="hsisr")
+        with warnings.catch_warnings(action="default", category=HsisrWarning):
+            warnings.showwarning = lambda message, *_, **__: warn(f"Note: {message}")
+            app(prog_name="hsisr")
     except FAILURES as error:
         sys.exit(report_failure(error))
 
 
 def run() -> None:
-    """`main`, in a process of its own."""
+    """Run `main` in a process of its own, whose settings it may change."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # It was closed.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115, PTH123
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # As an exception, a request to stop removes the unfinished output like any other failure.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in stop_signals():
+        signal.signal(stop, lambda number, _: sys.exit(128 + number))
     # torch is a million lasting objects. Searching them for garbage, while it is imported and
     # again at exit, takes a third of a small job's time.
     gc.set_threshold(100_000)

@@ -21,26 +21,31 @@ def degrade(
     nodata: shared.Nodata = None,
     wavelengths: shared.Wavelengths = None,
     mask: shared.Mask = None,
+    bands: shared.Bands = None,
     dtype: shared.Dtype = None,
     compress: shared.Compress = False,
+    geotiff: shared.Geotiff = False,
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Make a coarser cube, as a sensor with a given blur and noise would see it."""
     from hsisr.core.cube import shape_text
-    from hsisr.core.encoding import parse_dtype
+    from hsisr.core.encoding import check_fit, parse_dtype
     from hsisr.formats import conversion
-    from hsisr.formats.base import ReadOptions
+    from hsisr.formats.inputs import read_options
     from hsisr.formats.reader import open_cube
-    from hsisr.formats.writer import check_free, output_files
+    from hsisr.formats.writer import check_output
     from hsisr.runtime import batch, degradation
     from hsisr.sensor.blur import Blur
 
     how, kind = degradation.Degradation(scale, Blur.parse(blur), snr, seed), parse_dtype(dtype)
-    reading = ReadOptions(variable, band_axis, nodata, wavelengths, mask)
+    reading = read_options(**shared.reading(variable, band_axis, nodata, wavelengths, mask, bands))
     (item,) = batch.plan([path], output, f"lr{scale}")
     with open_cube(path, reading) as source, progress_bar() as progress:
-        check_free(output_files(item.output), source.files, overwrite)
-        destination = conversion.Destination(item.output, kind or source.dtype, compress, overwrite)
+        check_output(item.output, source.files, overwrite)
+        destination = conversion.Destination(
+            item.output, kind or source.dtype, compress, overwrite, geotiff
+        )
+        check_fit(source, destination.dtype_for(source))
         with degradation.degrade(source, how, progress) as coarse:
             notes = conversion.save(coarse, destination, progress)
     if source.shape[0] % scale or source.shape[1] % scale:

@@ -25,7 +25,7 @@ def demo(
     from hsisr.cli.tables import print_scores
     from hsisr.core.cube import shape_text
     from hsisr.evaluation.demo_scene import make_scene
-    from hsisr.formats.writer import check_free
+    from hsisr.formats.staging import check_free
     from hsisr.runtime.degradation import Degradation, cropped, degrade
     from hsisr.sensor.blur import Blur
 

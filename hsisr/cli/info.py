@@ -20,12 +20,15 @@ def info(
     band_axis: shared.BandAxis = None,
     nodata: shared.Nodata = None,
     wavelengths: shared.Wavelengths = None,
+    mask: shared.Mask = None,
+    bands: shared.Bands = None,
 ) -> None:
     """Show how hsisr reads a file."""
-    from hsisr.formats.base import ReadOptions
+    from hsisr.formats.inputs import read_options
     from hsisr.formats.reader import open_cube
 
-    with open_cube(path, ReadOptions(variable, band_axis, nodata, wavelengths)) as source:
+    reading = read_options(**shared.reading(variable, band_axis, nodata, wavelengths, mask, bands))
+    with open_cube(path, reading) as source:
         if as_json:
             print_json(_record(source))
         else:
@@ -58,6 +61,8 @@ def _lines(source: "Source") -> dict[str, object]:
         if centres
         else "none",
         "Bad bands": ", ".join(bad),
+        "Bands of labels": ", ".join(str(band + 1) for band in metadata.label_bands),
+        "Pixel size": metadata.tags.get("pixel size", "").strip("{}"),
         "CRS": crs and crs[1],
         "Transform": ground.transform and ", ".join(f"{n:.10g}" for n in ground.transform),
         "Control points": len(ground.gcps),

@@ -19,32 +19,33 @@ def metrics(
     peak: shared.Peak = None,
     band_peak: shared.BandPeak = False,
     per_band: shared.PerBand = False,
+    allow_missing: Annotated[
+        bool, Option("--allow-missing", help="Score SR even if it lacks over 5% of HR's values.")
+    ] = False,
     report: shared.Report = None,
     as_json: shared.Json = False,
     variable: shared.Variable = None,
+    reference_variable: shared.ReferenceVariable = None,
     band_axis: shared.BandAxis = None,
     nodata: shared.Nodata = None,
     wavelengths: shared.Wavelengths = None,
     mask: shared.Mask = None,
+    bands: shared.Bands = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Score a result against the truth: PSNR, MPSNR, SSIM, SAM, CC, RMSE and ERGAS."""
     from hsisr.cli.tables import print_bands, print_method, print_scores
-    from hsisr.formats.base import ReadOptions
-    from hsisr.formats.reader import open_cube
 
-    reading = ReadOptions(variable, band_axis, nodata, wavelengths, mask)
-    with (
-        open_cube(result, reading) as ours,
-        open_cube(reference, reading) as truth,
-        progress_bar() as progress,
-    ):
+    with progress_bar() as progress:
         scores = hsisr.metrics(
-            ours, truth, scale=scale, peak=peak, band_peak=band_peak, report=report,
+            result, reference, scale=scale, peak=peak, band_peak=band_peak, report=report,
+            allow_missing=allow_missing, reference_variable=reference_variable,
             overwrite=overwrite, progress=progress,
+            **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands),
         )  # fmt: skip
     if as_json:
-        method = {n: getattr(scores, n) for n in ("peak", "scale", "scale_from", "bands_left_out")}
+        names = ("peak", "scale", "scale_from", "bands_left_out", "notes")
+        method = {name: getattr(scores, name) for name in names}
         print_json(scores.record(per_band) | method)
         return
     print_scores({result.name: scores.seven()})

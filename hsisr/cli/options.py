@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
+
+if TYPE_CHECKING:
+    from hsisr.formats.inputs import Reading
 
 READING = "Reading"
 COMPUTING = "Computing"
@@ -46,16 +49,48 @@ BandAxis = Annotated[
         min=0, max=2, help="Which axis of a bare array holds the bands.", rich_help_panel=READING
     ),
 ]
+ReferenceVariable = Annotated[
+    str | None,
+    Option(help="The reference's name in a MAT file, if it differs.", rich_help_panel=READING),
+]
 Nodata = Annotated[
-    float | None, Option(help="The value that marks missing data.", rich_help_panel=READING)
+    list[str] | None,
+    Option(
+        metavar="VALUE",
+        help="One more value that marks missing data; none drops the file's. May be repeated.",
+        rich_help_panel=READING,
+    ),
 ]
 Wavelengths = Annotated[
     Path | None, Option(help="A text file of one wavelength a band.", rich_help_panel=READING)
 ]
 Mask = Annotated[
-    Path | None,
-    Option(help="A one-band image, not zero at the pixels to leave out.", rich_help_panel=READING),
+    list[Path] | None,
+    Option(
+        metavar="FILE",
+        help="A one-band image, not zero at the pixels to leave out. May be repeated.",
+        rich_help_panel=READING,
+    ),
 ]
+Bands = Annotated[
+    str | None, Option(help="Only these bands, from 1: 1-30,42.", rich_help_panel=READING)
+]
+
+
+def reading(
+    variable: str | None,
+    band_axis: int | None,
+    nodata: list[str] | None,
+    wavelengths: Path | None,
+    mask: list[Path] | None,
+    bands: str | None,
+) -> "Reading":
+    """The reading options as the Python API's keywords."""
+    return {
+        "variable": variable, "band_axis": band_axis, "nodata": nodata, "wavelengths": wavelengths,
+        "mask": mask, "bands": bands,
+    }  # fmt: skip
+
 
 Device = Annotated[str, Option(help="auto, cpu, cuda[:N] or mps.", rich_help_panel=COMPUTING)]
 Precision = Annotated[
@@ -77,6 +112,10 @@ Dtype = Annotated[
 Compress = Annotated[
     bool,
     Option("--compress", help="Compress GeoTIFF or MAT, without loss.", rich_help_panel=WRITING),
+]
+Geotiff = Annotated[
+    bool,
+    Option("--geotiff", help="Write a TIFF stack's result as GeoTIFF.", rich_help_panel=WRITING),
 ]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace existing outputs.", rich_help_panel=WRITING)

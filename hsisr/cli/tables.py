@@ -18,7 +18,7 @@ def print_scores(rows: Mapping[str, Mapping[str, float]]) -> None:
 
 
 def print_rows(rows: Sequence[Row]) -> None:
-    """A table for each scene: with the scene as a column, it would not fit 80 characters."""
+    """Print a table for each scene. With the scene as a column, one would not fit 80 characters."""
     for scene, group in groupby(rows, lambda row: row.scene):
         cells = ([row.model, *(shown(*item) for item in row.numbers().items())] for row in group)
         say(scene)
@@ -40,3 +40,10 @@ def print_method(scores: Scores) -> None:
     say(f"Peak {scores.peak:g}; ERGAS at scale {scores.scale} ({origins[scores.scale_from]}).")
     if counts := [f"{n} of {name.upper()}" for name, n in scores.bands_left_out.items() if n]:
         say(f"Bands left out where undefined: {', '.join(counts)}.")
+    print_missing(scores)
+
+
+def print_missing(scores: Scores) -> None:
+    if scores.missing:
+        share = f"{scores.missing:.1%}" if scores.missing >= 0.001 else "under 0.1%"
+        say(f"The result is missing {share} of the reference's valid values; they are not scored.")

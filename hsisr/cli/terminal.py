@@ -2,10 +2,11 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 from hsisr.core.progress import Progress, silent
 
@@ -17,12 +18,20 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
 
 
+def _emit(text: str, stream: TextIO) -> None:
+    """Print, and go on without a reader if that has left, as `head` does."""
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def say(text: object) -> None:
-    print(printable(text))
+    _emit(printable(text), sys.stdout)
 
 
 def warn(text: object) -> None:
-    print(printable(text), file=sys.stderr)
+    _emit(printable(text), sys.stderr)
 
 
 def _finite(value: Any) -> Any:
@@ -34,11 +43,11 @@ def _finite(value: Any) -> Any:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(_finite(value), indent=2, allow_nan=False))
+    _emit(json.dumps(_finite(value), indent=2, allow_nan=False), sys.stdout)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> None:
-    """The first `labels` columns are text, and the rest are numbers, which are never cut."""
+    """Print a table whose first `labels` columns are text. Numbers are never cut."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -53,7 +62,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], label
     for row in rows:
         table.add_row(*map(printable, row))
     width = None if sys.stdout.isatty() else WIDE
-    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    with console.capture() as drawn:
+        console.print(table)
+    _emit(drawn.get().removesuffix("\n"), sys.stdout)
 
 
 @contextmanager

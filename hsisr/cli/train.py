@@ -29,7 +29,7 @@ def train(
         Path | None, Option(help="Your copy of the data set, packed or not.")
     ] = None,
     data: Annotated[
-        list[Path] | None, Option(help="Your own files and folders, one or more.")
+        list[Path] | None, Option(metavar="PATH", help="Your own files and folders, one or more.")
     ] = None,
     model: Annotated[str, Option(help="cssfenet or frlgn.")] = "cssfenet",
     scale: Annotated[int, Option("--scale", "-s", help="2, 3, 4 or 8.")] = 4,
@@ -48,19 +48,23 @@ def train(
     variable: shared.Variable = None,
     band_axis: shared.BandAxis = None,
     nodata: shared.Nodata = None,
+    wavelengths: shared.Wavelengths = None,
+    mask: shared.Mask = None,
+    bands: shared.Bands = None,
     device: shared.Device = "auto",
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Adapt the weights to your own cubes, or reproduce a paper."""
     if more_data and not data:
         raise UsageError(f"{more_data[0]} was not expected; put --data before your files.")
-    from hsisr.formats.base import ReadOptions
+    from hsisr.formats.inputs import read_options
     from hsisr.training import run as training
     from hsisr.training.loop import Interrupted
 
+    reading = read_options(**shared.reading(variable, band_axis, nodata, wavelengths, mask, bands))
     run = training.Run(
         dataset=dataset, data_dir=data_dir, data=[*(data or []), *(more_data or [])],
-        reading=ReadOptions(variable, band_axis, nodata), model=model, scale=scale, recipe=recipe,
+        reading=reading, model=model, scale=scale, recipe=recipe,
         config=config, weights=weights, steps=steps, minutes=minutes, out=out, resume=resume,
         overwrite=overwrite, seed=seed, device=device,
     )  # fmt: skip
@@ -76,7 +80,7 @@ def train(
 
 
 def _watcher(progress: "Progress") -> "Watcher":
-    """A bar on a terminal, and an occasional line in a log."""
+    """Shows the run as a bar on a terminal, and as an occasional line in a log."""
     smooth, lines = math.nan, 0
 
     def watch(state: "State", loss: float) -> None:

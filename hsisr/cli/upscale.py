@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,15 +40,13 @@ def upscale(
             rich_help_panel=shared.READING,
         ),
     ] = None,
-    bands: Annotated[
-        str | None,
-        Option(help="Only these bands, from 1: 1-30,42.", rich_help_panel=shared.READING),
-    ] = None,
     variable: shared.Variable = None,
+    reference_variable: shared.ReferenceVariable = None,
     band_axis: shared.BandAxis = None,
     nodata: shared.Nodata = None,
     wavelengths: shared.Wavelengths = None,
     mask: shared.Mask = None,
+    bands: shared.Bands = None,
     device: shared.Device = "auto",
     precision: shared.Precision = "auto",
     tile: shared.Tile = None,
@@ -64,6 +61,7 @@ def upscale(
     ] = None,
     dtype: shared.Dtype = None,
     compress: shared.Compress = False,
+    geotiff: shared.Geotiff = False,
     overwrite: shared.Overwrite = False,
     skip_existing: Annotated[
         bool,
@@ -75,10 +73,7 @@ def upscale(
     ] = False,
 ) -> None:
     """Sharpen cubes x2 to x16."""
-    from hsisr.core.cube import Part
-    from hsisr.formats.base import ReadOptions
-    from hsisr.formats.reader import open_cube
-    from hsisr.formats.writer import check_free, output_files
+    from hsisr.formats.inputs import read_options
     from hsisr.runtime import batch
     from hsisr.runtime.options import Options
     from hsisr.sensor.blur import Blur
@@ -86,34 +81,31 @@ def upscale(
     Options(scale, Blur.parse_or_auto(blur), device, precision, tile)
     part, reading = (
         _parse_window(window),
-        ReadOptions(variable, band_axis, nodata, wavelengths, mask),
+        shared.reading(variable, band_axis, nodata, wavelengths, mask, bands),
     )
+    read_options(**reading)
     items = batch.plan(inputs, output, f"x{scale}", kind, skip_existing)
     if len(items) > 1 and (reference or preview or uncertainty):
         raise UsageError("--reference, --preview and --uncertainty take one input; give only one.")
 
-    @cache
-    def network() -> Any:
-        """Loaded once, and only after a file has opened, so that a wrong path is told at once."""
+    network: Any = model
+    if len(items) > 1:  # It is loaded once, and a wrong model or device fails the whole call.
         from hsisr.runtime.device import choose_device
 
         choose_device(device)
-        bicubic = model == "bicubic" and not weights
-        return model if bicubic else hsisr.load_model(model, scale, weights=weights)
+        if model != "bicubic" or weights:
+            network, weights = hsisr.load_model(model, scale, weights=weights), None
 
     def run(item: "Item") -> "UpscaleSummary":
-        with open_cube(item.input, reading) as source, progress_bar() as progress:
-            check_free(output_files(item.output), source.files, overwrite)
-            chosen = Part(source, bands=_parse_bands(bands, source.shape[2])) if bands else source
+        with progress_bar() as progress:
             return hsisr.upscale(
-                chosen, scale, item.output, model=network(), blur=blur, device=device,
-                precision=precision, tile=tile, ensemble=ensemble, window=part, dtype=dtype,
-                compress=compress, overwrite=overwrite, reference=reference, preview=preview,
-                uncertainty=uncertainty, progress=progress,
+                item.input, scale, item.output, model=network, weights=weights, blur=blur,
+                device=device, precision=precision, tile=tile, ensemble=ensemble, window=part,
+                dtype=dtype, compress=compress, geotiff=geotiff, overwrite=overwrite,
+                reference=reference, reference_variable=reference_variable, preview=preview,
+                uncertainty=uncertainty, progress=progress, **reading,
             )  # fmt: skip
 
-    if len(items) > 1:
-        network()
     records: list[dict[str, Any]] = []
     for item in batch.own_share(items):
         records.append({"input": str(item.input), "output": str(item.output)})
@@ -144,21 +136,8 @@ def _parse_window(text: str | None) -> tuple[int, int, int, int] | None:
     return row, column, rows, columns
 
 
-def _parse_bands(text: str, count: int) -> list[int]:
-    chosen: list[int] = []
-    for part in text.replace(" ", "").split(","):
-        match = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", part)
-        first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
-        if not 1 <= first <= last <= count:
-            raise UsageError(
-                f"'{part}' is not among the bands; give numbers or ranges within 1-{count}."
-            )
-        chosen += range(first - 1, last)
-    return list(dict.fromkeys(chosen))
-
-
 def _announce(done: "UpscaleSummary", as_json: bool) -> dict[str, Any]:
-    from hsisr.cli.tables import print_scores
+    from hsisr.cli.tables import print_missing, print_scores
     from hsisr.core.cube import shape_text
 
     for note in done.notes:
@@ -170,14 +149,16 @@ def _announce(done: "UpscaleSummary", as_json: bool) -> dict[str, Any]:
         say(f"{done.path}: {shape_text(done.shape)} {done.dtype}, {done.seconds:.1f} s")
         if match := done.match:
             say(
-                f"Reduced again ({match.blur}), a sample matches the input to "
-                f"{match.relative:.2%} (RMSE {match.rmse:.3g})."
+                f"Blurred back ({match.blur}), a sample differs from the input by "
+                f"{match.relative:.2%}. A few percent or less means that the input's values are "
+                "kept; hsisr evaluate shows whether the added detail is right."
             )
-        if scores:
+        if done.scores:
             print_scores(scores)
+            print_missing(done.scores)
     facts = {"shape": done.shape, "dtype": done.dtype, "seconds": done.seconds, "notes": done.notes}
     return (
         facts
         | {"match": done.match and asdict(done.match)}
-        | ({"scores": scores} if scores else {})
+        | ({"scores": scores, "missing": done.scores.missing} if done.scores else {})
     )

@@ -61,14 +61,16 @@ class Source(ABC):
     block: int | None = None
     """The side of the squares that the file is made of, or None if it is made of whole rows."""
     masked: bool = False
-    """Whether `excluded` has anything to say."""
+    """Whether a mask rules out some values, which `excluded` then gives."""
+    fills: tuple[float, ...] | None = None
+    """If the user named no-data values: those that mark a gap beside the declared one."""
 
     @abstractmethod
     def read(self, window: Window) -> np.ndarray:
         """The stored values, in any memory order. Callers must not change them."""
 
     def excluded(self, window: Window) -> np.ndarray | None:
-        """(rows, columns), true where a mask rules a pixel out."""
+        """(rows, columns, 1 or bands), true where a mask rules a value out."""
         return None
 
     @cached_property
@@ -103,7 +105,9 @@ class Cube(Source):
             raise UsageError(
                 f"{self.name} has {self.data.ndim} axes; give it as (rows, columns, bands)."
             )
-        self.data = np.atleast_3d(self.data)
+        self.data = np.atleast_3d(
+            self.data.view(np.uint8) if self.data.dtype == bool else self.data
+        )
         rows, columns, bands = self.data.shape
         self.shape, self.dtype = (rows, columns, bands), self.data.dtype.newbyteorder("=")
         check_cube(self.name, self.shape, self.dtype)
@@ -119,7 +123,7 @@ class Part(Source):
         self, whole: Source, window: Window | None = None, bands: Sequence[int] | None = None
     ) -> None:
         self.whole, self.window, self.bands = whole, window or whole.bounds, bands
-        self.name, self.dtype = whole.name, whole.dtype
+        self.name, self.dtype, self.fills = whole.name, whole.dtype, whole.fills
         self.files, self.masked, self.block = whole.files, whole.masked, whole.block
         self.held.callback(whole.close)
         self.metadata = whole.metadata.regridded(1, self.window.row, self.window.column)
@@ -133,4 +137,6 @@ class Part(Source):
         return values if self.bands is None else values[..., self.bands]
 
     def excluded(self, window: Window) -> np.ndarray | None:
-        return self.whole.excluded(window.shifted(self.window.row, self.window.column))
+        mask = self.whole.excluded(window.shifted(self.window.row, self.window.column))
+        unchanged = mask is None or self.bands is None or mask.shape[2] == 1
+        return mask if unchanged else mask[..., self.bands]  # type: ignore[index]

@@ -7,24 +7,58 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hsisr.core.cube import Source
-from hsisr.core.errors import UsageError
-from hsisr.core.gaps import fill_values, has_gaps, holds
+from hsisr.core.errors import HsisrError, UsageError
+from hsisr.core.gaps import fill_values, has_gaps, holds, read_with_gaps, strips
 
 DTYPES = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64")
+MOST_NEGATIVE = 0.001
+"""So few negative values are noise around zero, which an unsigned type may cut off."""
+FEWEST_LEVELS = 32
+"""Fractions that span fewer whole numbers than this do not survive rounding."""
 
 
-def parse_dtype(name: str | None) -> np.dtype | None:
-    if name is None:
+def parse_dtype(kind: DTypeLike | None) -> np.dtype | None:
+    """An output type from its name, or from NumPy's or torch's type."""
+    if kind is None:
         return None
+    name = np.dtype(kind).name if isinstance(kind, type) else str(kind).removeprefix("torch.")
     if name not in DTYPES:
         raise UsageError(f"'{name}' is not an output type; choose from {', '.join(DTYPES)}.")
     return np.dtype(name)
 
 
+def check_fit(source: Source, dtype: np.dtype) -> None:
+    """Refuse an output type that would clip the source's values, or round them away."""
+    if np.can_cast(source.dtype, dtype) or source.dtype.kind + dtype.kind in ("if", "uf"):
+        return
+    low, high, count, negative, fractions, small = math.inf, -math.inf, 0, 0, 0, 0
+    for window in strips(source, source.block):
+        values, gaps = read_with_gaps(source, window)
+        if (values := values if gaps is None else values[~gaps]).size:
+            low, high = min(low, float(values.min())), max(high, float(values.max()))
+            count, negative = count + values.size, negative + int((values < -0.5).sum())
+            if source.dtype.kind == "f" and dtype.kind != "f":
+                broken = values != np.round(values)
+                fractions += int(np.count_nonzero(broken))
+                small += int(np.count_nonzero(broken & (np.abs(values) < 2)))
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    noise = dtype.kind == "u" and negative <= MOST_NEGATIVE * count
+    clipped = high > float(limits.max) + 0.5 or (low < float(limits.min) - 0.5 and not noise)
+    if clipped or (fractions and (high - low < FEWEST_LEVELS or small > count / 2)):
+        raise HsisrError(
+            f"The values of {source.name} run from {low:g} to {high:g}, and {dtype} would "
+            f"{'clip them' if clipped else 'round them away'}; "
+            "choose a --dtype that holds them, or leave it out."
+        )
+
+
 @dataclass(frozen=True)
 class Encoding:
+    """How an output stores its values and its gaps."""
+
     dtype: np.dtype
     work: np.dtype
     """The float type that holds the input's and the output's values exactly."""
@@ -33,6 +67,8 @@ class Encoding:
     high: float
     marker: float | None
     """What every gap becomes, or None if each keeps its stored value."""
+    labels: tuple[int, ...] = ()
+    """The bands of labels, whose values are never changed."""
 
     @classmethod
     def for_output(cls, source: Source, dtype: np.dtype) -> "Encoding":
@@ -41,17 +77,20 @@ class Encoding:
         low, high = float(limits.min), float(limits.max)
         if high > limits.max:  # A 64-bit integer's maximum rounds up as a float.
             high = math.nextafter(high, 0)
-        nodata, marker = source.metadata.nodata, None
+        nodata, marker, kinds = source.metadata.nodata, None, source.metadata.band_kinds
         if nodata is not None and not holds(dtype, nodata):
             nodata = None
-        narrowed = dtype.kind != "f" and not np.can_cast(source.dtype, dtype)
-        if narrowed or source.masked or nodata != source.metadata.nodata:
-            if nodata is None and has_gaps(source):
-                nodata = {"f": math.nan, "i": low, "u": high}[dtype.kind]
-            marker = nodata
         if nodata is not None and math.isfinite(nodata):
-            nodata = min(max(nodata, low), high)  # Headers round the lowest float32 outwards.
-        return cls(dtype, work, nodata, low, high, marker)
+            nodata = min(max(nodata, low), high)  # Headers round the extremes outwards.
+        narrowed = dtype.kind != "f" and not np.can_cast(source.dtype, dtype)
+        changed = nodata != source.metadata.nodata and (nodata is None or dtype.kind != "f")
+        if narrowed or changed or source.masked or source.fills:
+            if nodata is None and has_gaps(source):
+                # An opaque alpha is the type's maximum, which must not pass for no-data.
+                unsigned = low if "alpha" in kinds.values() else high
+                nodata = {"f": math.nan, "i": low, "u": unsigned}[dtype.kind]
+            marker = nodata
+        return cls(dtype, work, nodata, low, high, marker, tuple(kinds))
 
     @cached_property
     def valid_range(self) -> tuple[float, float]:
@@ -92,4 +131,5 @@ class Encoding:
         self.avoid_fills(values)
         if gaps is not None:
             np.copyto(values, stored if self.marker is None else self.marker, where=gaps)
+        values[..., self.labels] = np.nan_to_num(stored[..., self.labels])
         return values

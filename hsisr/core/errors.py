@@ -11,3 +11,7 @@ class UsageError(HsisrError, ValueError):
 
 class FormatError(HsisrError):
     """A file cannot be read as a cube, or a format cannot hold one."""
+
+
+class HsisrWarning(UserWarning):
+    """Something that the user should know, where there is no summary to say it in."""

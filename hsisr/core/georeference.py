@@ -24,6 +24,7 @@ class Georeference:
     """WKT, of the transform or else of the control points."""
     transform: Transform | None = None
     gcps: tuple[ControlPoint, ...] = ()
+    """Beside a transform, they are in longitude and latitude, as ENVI's `geo points` are."""
     rpcs: Mapping[str, str] | None = None
     """With GDAL's keys. Lines and samples count from the centre of the first pixel."""
     envi: Mapping[str, str] = field(default_factory=dict, compare=False)
@@ -33,7 +34,7 @@ class Georeference:
         return bool(self.transform or self.gcps or self.rpcs)
 
     def regridded(self, scale: float = 1, row: int = 0, column: int = 0) -> "Georeference":
-        """For a grid that starts at the given pixel and has `scale` pixels for each present one."""
+        """That of a grid that starts at the given pixel and is `scale` times as fine."""
         transform, envi = self.transform, dict(self.envi)
         if transform is not None:
             x, xc, xr, y, yc, yr = transform
@@ -56,7 +57,7 @@ class Georeference:
 
 
 def _regridded_map_info(text: str, scale: float, east: float, north: float) -> str:
-    """{projection, reference pixel (from one), its map coordinates, pixel size, ...}."""
+    """ENVI's {projection, reference pixel, its coordinates, pixel size, ...} on a new grid."""
     projection, *items = (item.strip() for item in text.strip("{}").split(","))
     column, row, x, y, width, height = map(float, items[:6])
     numbers = [(column - 1) * scale + 1, (row - 1) * scale + 1, x + east, y + north]

@@ -1,18 +1,32 @@
 """What a file says about a cube, in a form that all formats share."""
 
+import json
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
+from hsisr.core.errors import FormatError
 from hsisr.core.georeference import ControlPoint, Georeference
 
 PROVENANCE_PREFIX = "hsisr_"
+RECORD_VERSION = 1
 
 PER_BAND = ("wavelengths", "fwhm", "band_names", "good_bands", "scales", "offsets", "band_tags")
 
-NANOMETRES_PER_UNIT = {"nm": 1.0, "nano": 1.0, "um": 1e3, "µm": 1e3, "μm": 1e3, "micro": 1e3}
+NANOMETRES_PER_UNIT = {
+    "nm": 1.0, "nano": 1.0, "um": 1e3, "µm": 1e3, "μm": 1e3, "micro": 1e3, "angstrom": 0.1,
+}  # fmt: skip
 LONGEST_IN_MICROMETRES = 100
 """Without a unit, wavelengths below this can only be micrometres."""
+DIVISOR = "reflectance scale factor"
+"""ENVI's tag for the number by which stored values are divided."""
+BAND_KIND = "layer_type"
+"""The band tag that marks a band as `alpha` or, as in GDAL, as `thematic`."""
+LABEL_NAME = re.compile(
+    r"(.*[ _-])?(alpha|(cloud)?mask|class(es|ification)?|qa(_[a-z0-9]+)?|scl|flags?)([ _]band)?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -37,9 +51,54 @@ class Metadata:
     """The layout of an ENVI file, which its result keeps."""
     variable: str | None = None
     """The name of the cube in a MAT file, which its result keeps."""
+    stack: str | None = None
+    """`imagej` or `ome` for a TIFF of one page a band, which its result is too."""
+
+    def completed(self, other: "Metadata") -> "Metadata":
+        """With what it lacks taken from another description of the same cube."""
+        lacking = [f.name for f in fields(self) if getattr(self, f.name) is None]
+        changes = {name: getattr(other, name) for name in lacking}
+        if other.wavelengths:  # The unit goes with the numbers.
+            changes["wavelength_units"] = (self if self.wavelengths else other).wavelength_units
+        if self.wavelengths and self.wavelengths != other.wavelengths:
+            changes.pop("fwhm", None)
+        ground = self.georeference
+        return replace(
+            self,
+            **changes,
+            georeference=ground if ground or not other.georeference else other.georeference,
+            tags={**other.tags, **self.tags},
+            provenance=self.provenance or other.provenance,
+        )
+
+    @property
+    def band_kinds(self) -> dict[int, str]:
+        """The bands that hold labels and no measurement: `alpha`, or `thematic` for the others."""
+        kinds = {
+            band: "alpha" if name.lower() == "alpha" else "thematic"
+            for band, name in enumerate(self.band_names or ())
+            if LABEL_NAME.fullmatch(name)
+        }
+        for band, tags in enumerate(self.band_tags or ()):
+            for key, value in tags.items():
+                if key.lower() == BAND_KIND and value in ("alpha", "thematic"):
+                    kinds[band] = value
+        return kinds
+
+    @property
+    def label_bands(self) -> list[int]:
+        return sorted(self.band_kinds)
+
+    @property
+    def divisor(self) -> float | None:
+        """ENVI's reflectance scale factor."""
+        try:
+            return float(self.tags.get(DIVISOR, "")) or None
+        except ValueError:
+            return None
 
     def of_bands(self, bands: Sequence[int], count: int) -> "Metadata":
-        """For a choice among `count` bands."""
+        """The metadata of some of a cube's `count` bands."""
         changes: dict[str, Any] = {
             name: tuple(values[band] for band in bands)
             for name in PER_BAND
@@ -55,7 +114,7 @@ class Metadata:
         return replace(self, tags=tags, **changes)
 
     def regridded(self, scale: float = 1, row: int = 0, column: int = 0) -> "Metadata":
-        """For a grid that starts at the given pixel and has `scale` pixels for each present one."""
+        """The metadata of a grid that starts at the given pixel and is `scale` times as fine."""
         tags = dict(self.tags)
         for key, start in (("x start", column), ("y start", row)):
             if key in tags:
@@ -66,16 +125,20 @@ class Metadata:
         georeference = self.georeference.regridded(scale, row, column)
         return replace(self, georeference=georeference, tags=tags)
 
-    def to_record(self) -> dict[str, Any]:
-        """As JSON types, without the empty fields."""
-        record = asdict(replace(self, variable=None))
-        return {name: value for name, value in record.items() if value not in (None, {})}
+    def to_record(self) -> str:
+        """As JSON, for a format that has no place for most of it."""
+        record = asdict(replace(self, variable=None, stack=None))
+        present = {name: value for name, value in record.items() if value not in (None, {})}
+        return json.dumps({"format_version": RECORD_VERSION, **present})
 
     @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> "Metadata":
+    def from_record(cls, text: str) -> "Metadata":
         def frozen(fields: Mapping[str, Any]) -> dict[str, Any]:
             return {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
 
+        record = json.loads(text)
+        if record.pop("format_version") > RECORD_VERSION:
+            raise FormatError("This file was written by a later hsisr; upgrade to read it.")
         ground = frozen(record["georeference"])
         ground["gcps"] = tuple(ControlPoint(*point) for point in ground["gcps"])
         return replace(cls(**frozen(record)), georeference=Georeference(**ground))

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from hsisr.core.cube import Cube, Part, Shape, Source
-from hsisr.core.encoding import Encoding
 from hsisr.core.gaps import as_floats
 from hsisr.core.progress import Progress
 from hsisr.core.window import Window
@@ -51,7 +50,7 @@ def scores_beside_bicubic(
 ) -> tuple[Scores, Scores]:
     """The scores of a job's result, and those of plain bicubic interpolation."""
     scoring, source = Scoring(job.options.scale), job.source
-    unclipped = Encoding.for_output(source, np.result_type(source.dtype, np.float32))
+    unclipped = job.encoding(np.result_type(source.dtype, np.float32), window)
     with _bicubic(job).to_scratch(unclipped, window, progress) as bicubic:
         return score(result, truth, scoring, progress), score(bicubic, truth, scoring, progress)
 
@@ -66,13 +65,13 @@ def _sample(job: Job, window: Window, side: int) -> Window:
     return next((patch for patch in patches if patch.area), window).centred(side, window)
 
 
-def match_to_input(job: Job, window: Window, dtype: np.dtype) -> Match | None:
+def match_to_input(job: Job, window: Window) -> Match | None:
     """Reduce a sample of the result again, and compare it with the input."""
     scale, named = job.options.scale, job.blur
     blurs = [named] if named else [Blur(kind) for kind in BLURS]
     sample = _sample(job, window, MATCH_SIDE)
     context = sample.grown(max(blur.reach for blur in blurs), job.source.bounds)
-    fine, coarse = job.to_memory(context, dtype), as_floats(job.source, sample)
+    fine, coarse = job.to_memory(context), as_floats(job.source, sample)
     level = math.sqrt(np.square(coarse[np.isfinite(coarse)], dtype=float).sum())
     matches = []
     for blur in blurs:
@@ -84,7 +83,9 @@ def match_to_input(job: Job, window: Window, dtype: np.dtype) -> Match | None:
     return min(matches, key=lambda match: match.rmse, default=None)
 
 
-def save_preview(path: Path, job: Job, window: Window, truth: Source | None) -> None:
+def save_preview(
+    path: Path, job: Job, window: Window, truth: Source | None, overwrite: bool
+) -> None:
     """Save a crop of the input, bicubic, the result and any truth, side by side."""
     from hsisr.evaluation.pictures import save_side_by_side
 
@@ -98,4 +99,4 @@ def save_preview(path: Path, job: Job, window: Window, truth: Source | None) -> 
         cubes[job.model.card.model] = job.to_memory(sample)
     if truth:
         cubes["Reference"] = Part(truth, sample.within(window).scaled(scale))
-    save_side_by_side(path, cubes)
+    save_side_by_side(path, cubes, overwrite)

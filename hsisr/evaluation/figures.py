@@ -33,11 +33,10 @@ def _png(figure: Figure) -> bytes:
 
 def _error_maps(values: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean absolute error and the spectral angle of each pixel."""
-    total, difference = (np.add(values, sign * truth, dtype=float) for sign in (1, -1))
-    count = np.isfinite(difference).sum(2)
-    total, difference = np.nan_to_num(total), np.nan_to_num(difference)
-    error = np.abs(difference).sum(2) / np.where(count, count, np.nan)
-    return error, spectral_angles(total, difference)
+    valid = np.isfinite(values) & np.isfinite(truth)
+    x, y = (np.where(valid, cube, 0).astype(float) for cube in (values, truth))
+    error = np.abs(x - y).sum(2) / np.where(valid.any(2), valid.sum(2), np.nan)
+    return error, spectral_angles(x, y)
 
 
 def _maps(title: str, crops: Sequence[ResultCrop], maps: Sequence[np.ndarray]) -> bytes:

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hsisr.core.cube import Source, shape_text
+from hsisr.core.cube import Source
 from hsisr.core.errors import HsisrError, UsageError
-from hsisr.core.gaps import read_with_gaps, scan, strips, union
+from hsisr.core.gaps import read_measurements, scan, strips, union
 from hsisr.core.progress import Progress, silent
 from hsisr.core.window import Window
+from hsisr.evaluation.comparison import check_same_shape, in_unit_of, mismatches
 from hsisr.evaluation.sums import SSIM_REACH, Sums, tile_sums
 from hsisr.sensor.resample import SCALES
 
@@ -24,6 +25,7 @@ TILE = 32
 READ_BLOCK = 128
 MOST_THREADS = 8
 DEFAULT_SCALE = 4
+MOST_MISSING = 0.05
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,25 @@ class Scores:
     bands_left_out: Mapping[str, int] = field(default_factory=dict)
     per_band: Mapping[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
     """psnr, ssim, cc, rmse and mae of each band."""
+    missing: float = 0.0
+    """The share of the reference's valid values that the result lacks, and that no metric sees."""
+    notes: Sequence[str] = ()
+    """Where the two cubes do not describe the same thing."""
+
+    def check_complete(self, name: str) -> None:
+        """Refuse scores that leaving out the worst values may have flattered."""
+        if self.missing > MOST_MISSING:
+            raise HsisrError(
+                f"{name} lacks {self.missing:.1%} of the reference's valid values, which would "
+                "flatter its scores; give --allow-missing to score the rest."
+            )
 
     def seven(self) -> dict[str, float]:
         return {name: getattr(self, name) for name in NAMES}
 
     def record(self, per_band: bool) -> dict[str, Any]:
         bands = {"per_band": {name: values.tolist() for name, values in self.per_band.items()}}
-        return self.seven() | (bands if per_band else {})
+        return self.seven() | {"missing": self.missing} | (bands if per_band else {})
 
     @classmethod
     def mean(cls, many: Sequence["Scores"]) -> "Scores":
@@ -73,7 +87,7 @@ class Scores:
 
 
 def _mean(values: np.ndarray) -> float:
-    """Of the finite values; infinite only if that is all there is."""
+    """The mean of the finite values, or infinity if that is all there is."""
     finite = values[np.isfinite(values)]
     if len(finite):
         return float(finite.mean())
@@ -106,52 +120,40 @@ class _Pair:
     reference: np.ndarray
     gaps: np.ndarray | None
 
-    def sums(self, peak: float, centre: np.ndarray, tile: Window) -> Sums:
+    def sums(self, peak: float, tile: Window) -> Sums:
         context = tile.grown(SSIM_REACH, self.window)
         here = context.within(self.window).slices
         work = np.result_type(self.result.dtype, self.reference.dtype, np.float32)
-        u, y = (values[here].astype(work, order="C") for values in (self.result, self.reference))
+        x, y = (values[here].astype(work, order="C") for values in (self.result, self.reference))
         gaps = self.gaps[here] if self.gaps is not None and self.gaps[here].any() else None
         if gaps is not None:
-            u[gaps] = y[gaps] = 0
-        d = u - y
-        u += y
-        u /= peak
-        d /= peak
-        return tile_sums(u, d, gaps, tile.within(context), centre)
+            x[gaps] = y[gaps] = 0
+        return tile_sums(x, y, gaps, tile.within(context), peak)
 
 
 def _accumulate(
-    result: Source,
-    reference: Source,
-    peak: float,
-    centre: np.ndarray,
-    dead: np.ndarray,
-    progress: Progress,
-) -> Sums:
-    total, done = None, 0
+    result: Source, reference: Source, peak: float, dead: np.ndarray, progress: Progress
+) -> tuple[Sums, int]:
+    """The sums over all tiles, and how many valid values of the reference the result lacks."""
+    total, done, missing = None, 0, 0
     threads = min(os.cpu_count() or 1, MOST_THREADS)
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         for window in strips(reference, READ_BLOCK):
             context = window.grown(SSIM_REACH, reference.bounds)
             (x, x_gaps), (y, y_gaps) = (
-                read_with_gaps(cube, context) for cube in (result, reference)
+                read_measurements(cube, context) for cube in (result, reference)
             )
             dead_values = np.broadcast_to(dead, x.shape) if dead.any() else None
-            pair = _Pair(context, x, y, union(x_gaps, y_gaps, dead_values))
-            for sums in pool.map(partial(pair.sums, peak, centre), window.tiles(TILE, TILE)):
+            unscored = union(y_gaps, dead_values)
+            if x_gaps is not None:
+                lacking = x_gaps if unscored is None else x_gaps & ~unscored
+                missing += int(np.count_nonzero(lacking[window.within(context).slices]))
+            pair = _Pair(context, x, y, union(x_gaps, unscored))
+            for sums in pool.map(partial(pair.sums, peak), window.tiles(TILE, TILE)):
                 total = sums if total is None else total + sums
             progress("Scoring", (done := done + window.area) / reference.bounds.area)
     assert total is not None
-    return total
-
-
-def check_same_shape(result: Sequence[int], name: str, reference: Source) -> None:
-    if tuple(result) != reference.shape:
-        first, second = shape_text(result), shape_text(reference.shape)
-        raise HsisrError(
-            f"{name} is {first} but {reference.name} is {second}; compare cubes of the same shape."
-        )
+    return total, int(missing)
 
 
 def _scale(result: Source, scoring: Scoring) -> tuple[int, str]:
@@ -167,25 +169,23 @@ def score(
     result: Source, reference: Source, scoring: Scoring, progress: Progress = silent
 ) -> Scores:
     check_same_shape(result.shape, result.name, reference)
+    result, notes = in_unit_of(reference, result)
     low, high = _band_ranges(reference)
     dead = _dead_bands(result, low, high)
+    dead[result.metadata.label_bands] = True
     low[dead], high[dead] = np.inf, -np.inf
     peak = scoring.peak or float(high.max())
     unit = peak if peak > 0 else 1.0
-    centre = np.nan_to_num(low / unit, posinf=0) + np.nan_to_num(high / unit, neginf=0)
-    sums = _accumulate(result, reference, unit, centre, dead, progress)
+    sums, missing = _accumulate(result, reference, unit, dead, progress)
     if not sums.count.any():
         raise HsisrError(
             f"No value is valid in both {result.name} and {reference.name}; check their no-data."
         )
     scale, scale_from = _scale(result, scoring)
     with np.errstate(divide="ignore", invalid="ignore"):
-        mse, mean_u, mean_d = sums.dd / sums.count, sums.u / sums.count, sums.d / sums.count
-        var_u, var_d = sums.uu / sums.count - mean_u**2, mse - mean_d**2
-        both, apart = var_u + var_d, 2 * (sums.ud / sums.count - mean_u * mean_d)
-        varied = (high > low) & (both - np.abs(apart) > 1e-6 * both)
-        cc = np.where(varied, (var_u - var_d) / np.sqrt(both**2 - apart**2), np.nan).clip(-1, 1)
-        level = (mean_u + centre - mean_d) / 2
+        mse, level = sums.dd / sums.count, sums.y
+        varied = (high > low) & (sums.xx > 1e-14 * sums.count * sums.x**2)
+        cc = np.where(varied, sums.xy / np.sqrt(sums.xx * sums.yy), np.nan).clip(-1, 1)
         nonzero = np.abs(level) > 1e-6 * np.maximum(np.abs(low), np.abs(high)) / unit
         relative = np.where(
             nonzero & (low.astype(bool) | high.astype(bool)), mse / level**2, np.nan
@@ -214,4 +214,6 @@ def score(
                 "rmse": np.sqrt(mse) * unit,
                 "mae": sums.absolute / sums.count * unit,
             },
+            missing=missing / (missing + int(sums.count.sum())),
+            notes=(*notes, *mismatches(result, reference)),
         )

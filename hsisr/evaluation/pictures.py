@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from hsisr.core.cube import Source
 from hsisr.core.gaps import as_floats
 from hsisr.core.metadata import Metadata
-from hsisr.formats.writer import write_whole
+from hsisr.formats.staging import write_whole
 
 TRUE_COLOUR = (640, 550, 460)
 FARTHEST_NM = 60
@@ -58,7 +58,7 @@ def png(image: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
-def save_side_by_side(path: Path, cubes: Mapping[str, Source]) -> None:
+def save_side_by_side(path: Path, cubes: Mapping[str, Source], overwrite: bool) -> None:
     """Whole pixels are enlarged, so that the picture adds no smoothing of its own."""
     arrays = {label: as_floats(cube, cube.bounds) for label, cube in cubes.items()}
     first = next(iter(cubes))
@@ -73,4 +73,4 @@ def save_side_by_side(path: Path, cubes: Mapping[str, Source]) -> None:
         panel = stretch(values).resize((width, height), Image.Resampling.NEAREST)
         canvas.paste(panel, (index * pitch, LABEL_HEIGHT))
         pen.text((index * pitch + 4, 4), label, "black", font)
-    write_whole(path, png(canvas))
+    write_whole(path, png(canvas), overwrite)

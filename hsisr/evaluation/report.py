@@ -17,7 +17,7 @@ from hsisr.core.metadata import Metadata
 from hsisr.core.version import __version__
 from hsisr.core.window import Window
 from hsisr.evaluation.results import BASELINE, HEADINGS, Row, shown
-from hsisr.formats.writer import check_free, write_whole
+from hsisr.formats.staging import check_free, write_whole
 
 if TYPE_CHECKING:
     from hsisr.evaluation.figures import ResultCrop
@@ -53,7 +53,7 @@ class Report:
         self.truth, self.metadata, self.crop = np.empty(0), Metadata(), Window(0, 0, 0, 0)
 
     def spare(self, inputs: Iterable[Path]) -> None:
-        """Called before each scene: the page must replace none of its files."""
+        """Begin a scene, and refuse a page that would replace one of its files."""
         self._close_scene()
         check_free([self.path] if self.path else [], inputs, self.overwrite)
 
@@ -110,4 +110,4 @@ under one stretch. Pictures, maps and spectra show {crop.rows} × {crop.columns}
             sections="\n".join(self.sections),
             version=__version__,
         )
-        write_whole(self.path, page.encode("utf-8", "backslashreplace"))
+        write_whole(self.path, page.encode("utf-8", "backslashreplace"), self.overwrite)

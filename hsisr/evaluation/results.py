@@ -46,7 +46,7 @@ class Evaluation:
 
     @property
     def means(self) -> dict[str, Row]:
-        """By model, bicubic first. A scene that bicubic restores exactly has no gain to count."""
+        """Each model's mean, bicubic's first. A scene that bicubic restores exactly has no gain."""
         means = {}
         for model in dict.fromkeys(row.model for row in self.rows):
             rows = [row for row in self.rows if row.model == model]
@@ -120,5 +120,5 @@ class Evaluation:
 
 
 def _inert(text: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
+    """A cell's text, marked as such if a spreadsheet would run it as a formula."""
     return "'" + text if text.lstrip()[:1] in ("=", "+", "-", "@") else text

@@ -34,7 +34,7 @@ def evaluate_scene(
     progress: Progress = silent,
     observer: Observer | None = None,
 ) -> Sequence[Row]:
-    """Bicubic's row comes first. Its result is plain interpolation, with nothing clipped."""
+    """A row of scores for plain, unclipped bicubic interpolation, and then one for each model."""
     scale = settings.degradation.scale
     reference, scoring = cropped(source, scale), replace(settings.scoring, scale=scale)
     rows: list[Row] = []

@@ -1,7 +1,7 @@
 """The sums behind all seven metrics, for one tile.
 
-Everything is derived from the sum u and the difference d of the result and the reference. The
-difference is small, so float32 loses nothing where the two nearly agree.
+The errors come from the difference d of the result x and the reference y, so that float32 loses
+nothing where the two nearly agree. CC and SAM come from x and y, and hold for any two units.
 """
 
 from dataclasses import dataclass, fields
@@ -19,14 +19,17 @@ C1, C2 = 0.01**2, 0.03**2
 
 @dataclass
 class Sums:
-    """Per band, over the valid pixels, in units of the peak. u is counted from `centre`."""
+    """Per band, over the valid pixels, in units of the peak."""
 
     count: np.ndarray
-    u: np.ndarray
-    d: np.ndarray
-    uu: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+    """These two are means, not sums."""
+    xx: np.ndarray
+    yy: np.ndarray
+    xy: np.ndarray
+    """These three count from the means."""
     dd: np.ndarray
-    ud: np.ndarray
     absolute: np.ndarray
     ssim: np.ndarray
     ssim_count: np.ndarray
@@ -34,19 +37,28 @@ class Sums:
     angle_count: np.ndarray
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+        total = Sums(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+        share, dx, dy = other.count / np.maximum(total.count, 1), other.x - self.x, other.y - self.y
+        total.x, total.y, weight = self.x + share * dx, self.y + share * dy, share * self.count
+        total.xx += weight * dx * dx
+        total.yy += weight * dy * dy
+        total.xy += weight * dx * dy
+        return total
 
 
-def spectral_angles(u: np.ndarray, d: np.ndarray) -> np.ndarray:
-    """In degrees, and NaN where either spectrum is all zero."""
-    uu, dd, ud = (np.vecdot(a, b).astype(float) for a, b in ((u, u), (d, d), (u, d)))
-    angles = np.degrees(np.arctan2(2 * np.sqrt(np.maximum(uu * dd - ud**2, 0)), uu - dd))
-    return np.where(uu + dd > 2 * np.abs(ud), angles, np.nan)
+def spectral_angles(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The angles between spectra in degrees, and NaN where either is all zero."""
+    xx, yy = np.vecdot(x, x), np.vecdot(y, y)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        chord = x * (np.sqrt(yy) / np.sqrt(xx))[..., None]
+        chord -= y
+        sines = np.sqrt(np.vecdot(chord, chord) / yy).astype(float) / 2
+    return np.where((xx > 0) & (yy > 0), np.degrees(2 * np.arcsin(sines.clip(0, 1))), np.nan)
 
 
 @lru_cache(maxsize=64)
 def _gaussian(size: int) -> np.ndarray:
-    """The window at every position where it fits wholly."""
+    """A matrix that applies SSIM's window at every position where it fits wholly."""
     distance = np.arange(size) - np.arange(SSIM_REACH, size - SSIM_REACH)[:, None]
     weights = np.exp(-0.5 * (distance / SSIM_SIGMA) ** 2) * (np.abs(distance) <= SSIM_REACH)
     return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
@@ -59,7 +71,10 @@ def _total(values: np.ndarray) -> np.ndarray:
 def _ssim(
     u: np.ndarray, d: np.ndarray, uu: np.ndarray, dd: np.ndarray, centre: np.ndarray
 ) -> np.ndarray:
-    """Wang et al.'s map: 4 cov(x, y) = var u - var d, and 2 (var x + var y) = var u + var d."""
+    """Wang et al.'s SSIM map, from the sum u less its `centre`, the difference d, and squares.
+
+    4 cov(x, y) = var u - var d, and 2 (var x + var y) = var u + var d.
+    """
     down, across = _gaussian(u.shape[0]), _gaussian(u.shape[1])
     mean_u, mean_d, spread_u, spread_d = (separable(a, down, across) for a in (u, d, uu, dd))
     spread_u -= np.square(mean_u)
@@ -78,34 +93,39 @@ def _ssim(
 
 
 def tile_sums(
-    u: np.ndarray, d: np.ndarray, gaps: np.ndarray | None, inner: Window, centre: np.ndarray
+    x: np.ndarray, y: np.ndarray, gaps: np.ndarray | None, inner: Window, peak: float
 ) -> Sums:
-    """For `inner`, whose SSIM windows the arrays cover. u and d are zero in gaps; u is changed."""
-    here, bands = inner.slices, u.shape[2]
-    angles = spectral_angles(u[here], d[here])
+    """The sums for `inner`, whose SSIM windows x and y cover. It changes both; gaps are zero."""
+    here, bands, d = inner.slices, x.shape[2], x - y
+    for values in (x, y, d):
+        values /= peak
+    angles = spectral_angles(x[here], y[here])
     count = np.full(bands, inner.area) if gaps is None else (~gaps[here]).sum((0, 1))
-    local = (_total(u[here]) / np.maximum(count, 1)).astype(u.dtype)
-    u -= local
-    if gaps is not None:
-        u[gaps] = 0
-    uu, dd = np.square(u), np.square(d)
+    means = np.array([_total(v[here]) / np.maximum(count, 1) for v in (x, y)], x.dtype)
+    for values, mean in zip((x, y), means, strict=True):
+        values -= mean
+        if gaps is not None:
+            values[gaps] = 0
+    u, dd = x + y, np.square(d)
     ssim, ssim_count = np.zeros(bands), np.zeros(bands)
     if min(u.shape[:2]) > 2 * SSIM_REACH:
-        similarity = _ssim(u, d, uu, dd, local)
+        similarity = _ssim(u, d, np.square(u), dd, means.sum(0))
         ssim_count += similarity[..., 0].size
         if gaps is not None:
             near = separable(gaps.astype(np.float32), _gaussian(len(u)), _gaussian(u.shape[1])) > 0
             similarity[near] = 0
             ssim_count -= near.sum((0, 1))
         ssim = _total(similarity)
-    shift, sum_u, sum_d = local - centre, _total(u[here]), _total(d[here])
+    x, y = x[here], y[here]
+    rest_x, rest_y = (_total(values) / np.maximum(count, 1) for values in (x, y))
     return Sums(
         count=count,
-        u=sum_u + count * shift,
-        d=sum_d,
-        uu=_total(uu[here]) + 2 * shift * sum_u + count * shift**2,
+        x=means[0] + rest_x,
+        y=means[1] + rest_y,
+        xx=_total(x * x) - count * rest_x**2,
+        yy=_total(y * y) - count * rest_y**2,
+        xy=_total(x * y) - count * rest_x * rest_y,
         dd=_total(dd[here]),
-        ud=_total(u[here] * d[here]) + shift * sum_d,
         absolute=_total(np.abs(d[here])),
         ssim=ssim,
         ssim_count=ssim_count,

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from hsisr.core.cube import Shape, Source, check_cube, shape_text
+from hsisr.core.cube import Shape, Source, check_cube
 from hsisr.core.errors import FormatError, HsisrError
 from hsisr.core.metadata import Metadata
 from hsisr.core.window import Window
@@ -27,17 +27,24 @@ class ReadOptions:
 
     variable: str | None = None
     band_axis: int | None = None
-    nodata: float | None = None
-    wavelengths: Path | None = None
-    mask: Path | None = None
+    nodata: Sequence[float | None] = ()
+    """Further values that mark a gap. None among them drops the one that the file declares."""
+    wavelengths: Path | Sequence[float] | None = None
+    masks: Sequence[Path | Source] = ()
+    bands: str | None = None
+    """Numbers from 1 and ranges of them, such as `1-30,42`."""
+    plane: bool = False
+    """Whether one image is wanted of the file: a mask, or a band of a folder."""
 
 
 def box(layout: str, window: Window, bands: slice = slice(None)) -> Box:
+    """The slices that cut a window from an array in the given layout."""
     slices = dict(zip(AXES, (*window.slices, bands), strict=True))
     return tuple(slices[axis] for axis in layout)
 
 
 def permutation(source: str, target: str) -> list[int]:
+    """The transposition that takes an array from one layout to another."""
     return [source.index(axis) for axis in target]
 
 
@@ -45,17 +52,9 @@ def layout_with_bands_at(axis: int) -> str:
     return ("brc", "rbc", "rcb")[axis]
 
 
-def ask_for_band_axis(name: str, shape: Sequence[int]) -> FormatError:
-    choices = ", ".join(f"{axis} ({size} bands)" for axis, size in enumerate(shape))
-    return FormatError(
-        f"{name} is {shape_text(shape)} and does not say which axis holds the bands; "
-        f"give --band-axis as one of {choices}."
-    )
-
-
 @contextmanager
 def reading(name: object) -> Iterator[None]:
-    """Libraries meet a damaged file with errors of every type; users get one."""
+    """Turn whatever a library raises on a damaged file into one FormatError."""
     try:
         yield
     except HsisrError:

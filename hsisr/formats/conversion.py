@@ -20,6 +20,13 @@ class Destination:
     """None keeps the input's."""
     compress: bool = False
     overwrite: bool = False
+    geotiff: bool = False
+    """Whether a TIFF is a GeoTIFF even if the input is a stack."""
+
+    def described(self, profile: OutputProfile) -> OutputProfile:
+        """A profile as it is to be written here."""
+        metadata = replace(profile.metadata, stack=None) if self.geotiff else profile.metadata
+        return replace(profile, metadata=metadata, compress=self.compress)
 
     def dtype_for(self, source: Source) -> np.dtype:
         return storable(self.path, self.dtype or source.dtype)
@@ -38,10 +45,10 @@ def copy(source: Source, sink: Sink, encoding: Encoding, progress: Progress = si
 
 
 def save(source: Source, destination: Destination, progress: Progress = silent) -> list[str]:
-    """Returns notes on what the format could not keep as it was."""
+    """Write a source to a file, and return notes on what the format could not keep."""
     encoding = Encoding.for_output(source, destination.dtype_for(source))
     metadata = replace(source.metadata, nodata=encoding.nodata)
-    profile = OutputProfile(source.shape, encoding.dtype, metadata, destination.compress)
+    profile = destination.described(OutputProfile(source.shape, encoding.dtype, metadata))
     with create_cube(destination.path, profile, source.files, destination.overwrite) as sink:
         copy(source, sink, encoding, progress)
     return list(sink.notes)

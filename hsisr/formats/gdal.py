@@ -1,19 +1,27 @@
-"""Georeferencing and pixels through rasterio."""
+"""Opens files with rasterio, and reads their pixels and their georeferencing."""
 
+import json
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import rasterio
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.transform import Affine
+from rasterio.windows import Window as GdalWindow
 
 from hsisr.core.georeference import ControlPoint, Georeference
+from hsisr.core.window import Window
+from hsisr.formats.base import Box
 
 CACHE_BYTES = 2**26
 """GDAL's default is a twentieth of the machine's memory, and it fills it."""
+GEO_POINTS = "GEO_POINTS"
+"""The metadata domain for control points beside a transform, since GeoTIFF holds only one."""
 
 
 def environment() -> rasterio.Env:
@@ -21,27 +29,56 @@ def environment() -> rasterio.Env:
 
 
 def open_dataset(path: Path, mode: str = "r", prefix: str = "", **profile: Any) -> Any:
-    """The path is made absolute, so that GDAL cannot take it for a URL or an archive."""
+    """Open a local file. The path is made absolute, or GDAL could take it for a URL."""
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         return rasterio.open(prefix + str(path.absolute()), mode, **profile)
 
 
+class Pixels:
+    """A dataset as an array of (bands, rows, columns)."""
+
+    def __init__(self, dataset: Any) -> None:
+        self.dataset = dataset
+
+    def __getitem__(self, index: Box) -> np.ndarray:
+        with environment():
+            return self.dataset.read(window=GdalWindow.from_slices(*index[1:]))
+
+    def strips(self) -> Iterator[tuple[Box, np.ndarray]]:
+        """All pixels in the order of the file, so that each compressed strip is decoded once."""
+        dataset = self.dataset
+        planar = dataset.interleaving is None or dataset.interleaving.name == "band"
+        groups = [[band] for band in dataset.indexes] if planar else [list(dataset.indexes)]
+        for bands in groups:
+            for strip in Window(0, 0, dataset.height, dataset.width).tiles(32, dataset.width):
+                with environment():
+                    values = dataset.read(bands, window=GdalWindow.from_slices(*strip.slices))
+                yield (slice(bands[0] - 1, bands[-1]), *strip.slices), values
+
+
 def read_georeference(dataset: Any) -> Georeference:
-    """GDAL has already moved PixelIsPoint coordinates to the pixel's corner."""
+    """A dataset's georeferencing. GDAL has moved PixelIsPoint coordinates to the corner."""
     points, points_crs = dataset.gcps
     transform = None if dataset.transform.is_identity else dataset.transform.to_gdal()
-    crs = dataset.crs or points_crs
+    crs, rpcs = dataset.crs or points_crs, dataset.tags(ns="RPC")
+    listed = [(p.row, p.col, p.x, p.y, p.z) for p in points]
+    if transform:
+        listed = json.loads(dataset.tags(ns=GEO_POINTS).get("points", "[]"))
+    # An RPC text file puts a unit after these numbers.
+    rpcs |= {k: v.split()[0] for k, v in rpcs.items() if k.endswith(("_OFF", "_SCALE"))}
     return Georeference(
         crs=crs.to_wkt() if crs else None,
         transform=transform,
-        gcps=() if transform else tuple(ControlPoint(p.row, p.col, p.x, p.y, p.z) for p in points),
-        rpcs=dataset.tags(ns="RPC") or None,
+        gcps=tuple(ControlPoint(*point) for point in listed),
+        rpcs=rpcs or None,
     )
 
 
 def write_georeference(dataset: Any, georeference: Georeference) -> None:
     crs = CRS.from_wkt(georeference.crs) if georeference.crs else CRS()
-    if georeference.gcps:
+    if georeference.gcps and georeference.transform:
+        dataset.update_tags(ns=GEO_POINTS, points=json.dumps(georeference.gcps))
+    if georeference.gcps and not georeference.transform:
         dataset.gcps = ([GroundControlPoint(*point) for point in georeference.gcps], crs)
     elif crs:
         dataset.crs = crs

@@ -2,17 +2,17 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeGuard, Unpack
 
 import numpy as np
 
 from hsisr.core.cube import Cube, Part, Source
+from hsisr.core.errors import UsageError
+from hsisr.formats.band_axis import check_band_axis
 from hsisr.formats.base import ReadOptions
-from hsisr.formats.reader import open_cube
+from hsisr.formats.reader import DEFAULTS, adjusted, open_cube
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -21,8 +21,19 @@ PathLike: TypeAlias = str | os.PathLike[str]
 CubeLike: TypeAlias = "np.ndarray | Tensor | Source | PathLike"
 
 
+class Reading(TypedDict, total=False):
+    """How a cube is read. Each is the command-line option of the same name."""
+
+    variable: str | None
+    band_axis: int | None
+    nodata: float | str | Sequence[float | str] | None
+    wavelengths: PathLike | Sequence[float] | np.ndarray | None
+    mask: "CubeLike | Sequence[CubeLike] | None"
+    bands: str | Iterable[int] | None
+
+
 def is_tensor(value: Any) -> "TypeGuard[Tensor]":
-    """Without importing torch: if nobody has, it cannot be one."""
+    """Whether a value is a tensor. It cannot be one if torch has not been imported."""
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
@@ -35,25 +46,76 @@ def _array(value: Any) -> np.ndarray:
     return np.asarray(value)
 
 
-@contextmanager
-def opened(cube: CubeLike, nodata: float | None = None) -> Iterator[Source]:
-    """A path is opened and closed again; the caller's own source is left open and unchanged."""
+def several(value: Any) -> list[Any]:
+    """An option that may be repeated, as a list."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _nodata(value: float | str | None) -> float | None:
+    try:
+        return None if value is None or str(value).lower() == "none" else float(value)
+    except ValueError:
+        raise UsageError(f"'{value}' is not a no-data value; give a number, or none.") from None
+
+
+def _path_or_source(cube: CubeLike) -> Path | Source:
     if isinstance(cube, str | os.PathLike):
-        with open_cube(Path(cube), ReadOptions(nodata=nodata)) as source:
-            yield source
-        return
-    source = cube if isinstance(cube, Source) else Cube(_array(cube))
-    if nodata is not None:
-        source = Part(source)
-        source.metadata = replace(source.metadata, nodata=nodata)
-    yield source
+        return Path(cube)
+    return (
+        _Borrowed(cube)
+        if isinstance(cube, Source)
+        else Cube(_array(cube), name="given as an array")
+    )
 
 
-def like(original: CubeLike, result: Cube) -> Any:
-    """The result as the kind of thing that the original is."""
+def read_options(**given: Unpack[Reading]) -> ReadOptions:
+    """The reading options, from the forms in which callers give them."""
+    if unknown := set(given) - set(Reading.__annotations__):
+        raise TypeError(f"'{unknown.pop()}' is not a keyword of this function.")
+    axis, listed, bands = given.get("band_axis"), given.get("wavelengths"), given.get("bands")
+    if axis not in (None, *range(-3, 3)):
+        raise UsageError(f"{axis} is not an axis of a cube; give band_axis as 0, 1 or 2.")
+    wavelengths: Path | list[float] | None = None
+    if isinstance(listed, str | os.PathLike):
+        wavelengths = Path(listed)
+    elif listed is not None:
+        wavelengths = _array(listed).astype(float).ravel().tolist()
+    return ReadOptions(
+        variable=given.get("variable"),
+        band_axis=None if axis is None else axis % 3,
+        nodata=tuple(map(_nodata, several(given.get("nodata")))),
+        wavelengths=wavelengths,
+        masks=tuple(map(_path_or_source, several(given.get("mask")))),
+        bands=bands if bands is None or isinstance(bands, str) else ",".join(map(str, bands)),
+    )
+
+
+class _Borrowed(Part):
+    """A caller's own source, which stays open when this is closed."""
+
+    def close(self) -> None:
+        pass
+
+
+def opened(cube: CubeLike, options: ReadOptions = DEFAULTS) -> Source:
+    """Any cube as a source, to be closed. A caller's own source is left open and unchanged."""
+    if isinstance(cube, str | os.PathLike):
+        return open_cube(Path(cube), options)
+    if isinstance(cube, Source):
+        return adjusted(_Borrowed(cube), options)
+    values = _array(cube)
+    if values.ndim == 3 and options.band_axis is not None:
+        return adjusted(Cube(np.moveaxis(values, options.band_axis, 2)), options)
+    check_band_axis(source := Cube(values))
+    return adjusted(source, options)
+
+
+def like(original: CubeLike, result: Cube, band_axis: int | None) -> Any:
+    """The result as the kind of thing that the original is, with its bands on the same axis."""
     if isinstance(original, Source | str | os.PathLike):
         return result
-    data = result.data[..., 0] if np.ndim(original) == 2 else result.data
+    data, axis = result.data, 2 if band_axis is None else band_axis
+    data = data[..., 0] if np.ndim(original) == 2 else np.moveaxis(data, 2, axis)
     if is_tensor(original):
         return sys.modules["torch"].from_numpy(data).to(original.device)
     return np.ma.masked_invalid(data) if isinstance(original, np.ma.MaskedArray) else data

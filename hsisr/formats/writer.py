@@ -1,25 +1,24 @@
-"""Creates outputs so that no failure, however sudden, harms a file or leaves one half done."""
+"""Names the files of an output, guards what lies beside it, and opens the sink for its format."""
 
-import glob
 import shutil
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from hsisr.core.errors import HsisrError, UsageError
+from hsisr.core.errors import FormatError, HsisrError, UsageError
 from hsisr.formats.base import OutputProfile, Sink
 from hsisr.formats.envi import cube as envi
+from hsisr.formats.envi import pairing
 from hsisr.formats.mat.writer import create_mat
 from hsisr.formats.reader import TIFF_SUFFIXES, header_of
+from hsisr.formats.sidecars import CACHES, map_files
+from hsisr.formats.staging import check_free, staged
 
-ENVI_SUFFIXES = (".hdr", *envi.DATA_SUFFIXES)
+ENVI_SUFFIXES = (".hdr", *pairing.DATA_SUFFIXES)
 SUFFIXES = (".mat", *TIFF_SUFFIXES, *ENVI_SUFFIXES)
-SIDECARS = (".aux.xml", ".ovr", ".msk", ".hdr")
-"""What described an earlier file of the same name, and readers would apply to the new one."""
 
 
 def output_files(path: Path) -> list[Path]:
@@ -28,7 +27,7 @@ def output_files(path: Path) -> list[Path]:
     if suffix not in SUFFIXES:
         raise UsageError(f"The name {path} does not give a format; end it in .hdr, .mat or .tif.")
     if suffix == ".hdr":
-        nested = Path(path.stem).suffix.lower() in envi.DATA_SUFFIXES
+        nested = Path(path.stem).suffix.lower() in pairing.DATA_SUFFIXES
         return [path.with_suffix("" if nested else ".img"), path]
     return [path, path.with_suffix(".hdr")] if suffix in ENVI_SUFFIXES else [path]
 
@@ -39,51 +38,52 @@ def default_output(source: Path, tag: str, folder: Path | None = None) -> Path:
     stem, suffix = (source.name, ".tif") if source.is_dir() else (source.stem, source.suffix)
     if suffix.lower() not in SUFFIXES:
         suffix = ".hdr" if header_of(source) else ".tif"
-    if Path(stem).suffix.lower() in (".ome", *envi.DATA_SUFFIXES):
+    if Path(stem).suffix.lower() in (".ome", *pairing.DATA_SUFFIXES):
         stem = Path(stem).stem
     return (folder or source.parent) / f"{stem}_{tag}{suffix}"
 
 
-def check_free(files: Sequence[Path], inputs: Iterable[Path], overwrite: bool) -> None:
-    """Refuse to replace an input at all, and anything else unless asked to."""
-    existing = [file for file in files if file.exists()]
-    for source in inputs:
-        if any(source.exists() and file.samefile(source) for file in existing):
-            raise HsisrError(f"The output would replace the input {source}; choose another name.")
-    for file in existing:
-        if file.is_dir():
-            raise HsisrError(f"{file} is a folder; choose another name.")
-        if not overwrite:
-            raise HsisrError(f"{file} exists already; give --overwrite, or choose another name.")
+def _described_by(header: Path) -> list[Path]:
+    """The existing files that a header describes."""
+    with suppress(FormatError):
+        if image := pairing.described_image(header):
+            return [image]
+    return pairing.raw_files(header)
 
 
-@contextmanager
-def staged(*files: Path) -> Iterator[list[Path]]:
-    """Hidden names to write to, which become the real ones only if all goes well."""
-    partial = [file.with_name(f".{file.name}.{uuid.uuid4().hex[:8]}.partial") for file in files]
-    try:
-        for file in files:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            for abandoned in file.parent.glob(f".{glob.escape(file.name)}.????????.partial"):
-                abandoned.unlink(missing_ok=True)
-        yield partial
-        for temporary, file in zip(partial, files, strict=True):
-            temporary.replace(file)
-    except OSError as error:
-        cause = error.strerror or error.__cause__ or error
-        raise HsisrError(
-            f"{files[-1]} could not be written ({' '.join(str(cause).split())}); "
-            "check the folder's permissions and free space."
-        ) from error
-    finally:
-        for temporary in partial:
-            with suppress(OSError):
-                temporary.unlink()
+def _stale_sidecars(files: Sequence[Path]) -> list[Path]:
+    """What described an earlier file of the output's name, and readers would apply to the new one.
+
+    An output is refused that would share a header or a world file with another cube.
+    """
+    data, stale = files[0], []
+    owners: dict[Path, list[Path]] = {}
+    for header in pairing.beside(data, [data.name, data.stem], [".hdr"]):
+        others = [file for file in _described_by(header) if file != data]
+        if len(files) > 1:  # ENVI's readers take either header.
+            owners[header] = others
+        elif not others and data.suffix.lower() in TIFF_SUFFIXES:
+            stale += [header] if header.stem == data.name or pairing.image_suffixes(header) else []
+    if data.suffix.lower() in TIFF_SUFFIXES:
+        images = [f for f in pairing.beside(data, [data.stem], pairing.IMAGE_SUFFIXES) if f != data]
+        owners |= {file: [i for i in images if file in map_files(i)] for file in map_files(data)}
+    for sidecar, others in owners.items():
+        if others:
+            raise HsisrError(
+                f"{data} would share {sidecar.name} with {others[0]}; choose another name."
+            )
+    return [file for file in (*stale, *owners) if file.exists() and file not in files]
 
 
-def write_whole(file: Path, content: bytes) -> None:
-    with staged(file) as (partial,):
-        partial.write_bytes(content)
+def check_output(path: Path, inputs: Sequence[Path], overwrite: bool) -> list[Path]:
+    """Refuse a cube's name if writing there would harm a file. Returns the sidecars to remove."""
+    files = output_files(path)
+    check_free(files, inputs, overwrite)
+    stale = _stale_sidecars(files)
+    caches = pairing.beside(files[0], [files[0].name], CACHES)
+    check_free(stale, inputs, overwrite)
+    check_free(caches, inputs, overwrite=True)
+    return stale + caches
 
 
 def storable(path: Path, dtype: np.dtype) -> np.dtype:
@@ -99,6 +99,10 @@ def _sink(files: list[Path], partial: list[Path], profile: OutputProfile) -> Sin
     suffix = files[0].suffix.lower()
     if suffix == ".mat":
         return create_mat(partial[0], profile)
+    if suffix in TIFF_SUFFIXES and profile.metadata.stack and not profile.metadata.georeference:
+        from hsisr.formats.tiff.microscopy import StackSink
+
+        return StackSink(partial[0], profile)
     if suffix in TIFF_SUFFIXES:
         from hsisr.formats.tiff.geotiff import GeoTiffSink
 
@@ -114,9 +118,9 @@ def _sink(files: list[Path], partial: list[Path], profile: OutputProfile) -> Sin
 def create_cube(
     path: Path, profile: OutputProfile, inputs: Sequence[Path] = (), overwrite: bool = False
 ) -> Iterator[Sink]:
-    files = output_files(path)
-    check_free(files, inputs, overwrite)
-    with staged(*files) as partial:
+    """A sink for a new cube, whose files appear when the block is left without an error."""
+    files, stale = output_files(path), check_output(path, inputs, overwrite)
+    with staged(*files, overwrite=overwrite) as partial:
         free = shutil.disk_usage(path.parent).free
         if free < profile.size:
             raise HsisrError(
@@ -131,6 +135,5 @@ def create_cube(
         finally:
             with suppress(Exception):  # The first failure is the one to report.
                 sink.close()
-    for sidecar in (Path(f"{files[0]}{suffix}") for suffix in SIDECARS):
-        if sidecar not in (*files, *inputs):
-            sidecar.unlink(missing_ok=True)
+    for sidecar in stale:
+        sidecar.unlink(missing_ok=True)

@@ -137,6 +137,7 @@ def calibrate(
             blurs = tuple(plausible_blur(named, estimate, scale) for estimate in estimates)
             condition = torch.stack([blur_condition(blur) for blur in blurs]).to(condition)
         elif named is not None:
+            named = named.to(condition)
             condition = torch.where(named.any(1, keepdim=True), named, condition)
         else:
             share = safe_share(logits)

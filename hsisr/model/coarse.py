@@ -57,7 +57,7 @@ def prepare(stored: Tensor, gaps: Mask, statistics: SceneStatistics, defects: bo
     """
     measured, held = without_gaps(stored, gaps)
     if defects:
-        held = either(held, find_fills(measured.detach(), statistics.ceiling))
+        held = either(held, find_fills(measured.detach(), statistics.ceiling, statistics.positive))
     spectra = normalised(measured, statistics.level, statistics.unit)
     del measured
     if held is not None:

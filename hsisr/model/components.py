@@ -82,7 +82,7 @@ def component_input(coarse: Coarse, group: int) -> NetworkInput:
     noise = basis.noise[:, None] @ basis.analysis[..., :count].square()
     signal = (1 - noise[:, None] / (covariance.diagonal() + 1e-9)).clamp_min(0)
     if (share := coarse.statistics.share) is not None:
-        signal = signal * share[:, None, None, None]
+        signal = signal * share.to(signal)[:, None, None, None]
     back = mixing.permute(2, 3, 4, 0, 1) * (signal * gain * present)[..., None, :]
     faithful = present / gain**4 * (1 if coarse.patched is None else ~coarse.patched)
     return NetworkInput(own.transpose(0, 1), back, faithful[..., 0])

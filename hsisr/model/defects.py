@@ -58,16 +58,32 @@ def _mask_of(images: Tensor, pixels: tuple[Tensor, ...], marks: Tensor) -> Mask:
     )
 
 
-def find_fills(stored: Tensor, ceiling: Tensor) -> Mask:
-    """Pixels that are zero in every band, and clipped values above the (N,) ceiling.
+def repeated_negatives(stored: Tensor) -> Tensor:
+    """(N, H, W): the pixels that have no positive band, a negative one, and a twin beside them.
 
-    The gaps of `stored` must be zero.
+    So looks a no-data value that has been through a calibration, which differs from band to band.
     """
-    heights, zeros = height(stored), None
-    if stored.shape[3] >= FEWEST_BANDS_FOR_ZEROS and not heights.all():
-        zeros = (heights == 0)[..., None].expand_as(stored)
+    dark = (stored.amax(3) <= 0) & (stored.amin(3) < 0)
+    twins = torch.zeros_like(dark)
+    for axis in (1, 2) if dark.any() else ():
+        same, length = every(stored.diff(dim=axis) == 0, 3), stored.shape[axis] - 1
+        for start in (0, 1):
+            twins.narrow(axis, start, length).logical_or_(same)
+    return dark & twins
+
+
+def find_fills(stored: Tensor, ceiling: Tensor, positive: Tensor) -> Mask:
+    """Borders, and clipped values above the (N,) ceiling. The gaps of `stored` must be zero.
+
+    A border is zero in every band or, where the scene is `positive`, repeats a negative spectrum.
+    """
+    highest, borders = stored.amax(3), None
+    heights = torch.maximum(highest, -stored.amin(3))
+    if stored.shape[3] >= FEWEST_BANDS_FOR_ZEROS and (highest <= 0).any():
+        empty = (heights == 0) | (repeated_negatives(stored) & positive[:, None, None])
+        borders = empty[..., None].expand_as(stored) if empty.any() else None
     pixels = (heights > ceiling[:, None, None]).nonzero(as_tuple=True)
-    return either(zeros, _mask_of(stored, pixels, clipped(stored[pixels])))
+    return either(borders, _mask_of(stored, pixels, clipped(stored[pixels])))
 
 
 def find_hot(spectra: Tensor) -> Mask:

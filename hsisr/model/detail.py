@@ -46,6 +46,7 @@ def by_coarse_pixel(fine: Tensor, made: int, scale: int, part: Window) -> Tensor
     fine = fine.float()
     if made != scale:
         size = [side // made * scale for side in fine.shape[2:]]
+        fine = fine.cpu() if fine.is_mps else fine  # An Apple GPU lacks this operator.
         fine = functional.interpolate(fine, size, mode="bicubic", antialias=True)
     fine = fine[..., *part.scaled(scale).slices].unflatten(3, (-1, scale)).unflatten(2, (-1, scale))
     return fine.permute(0, 2, 4, 3, 5, 1).flatten(3, 4)

@@ -156,6 +156,11 @@ class Model(Interpolation):
         """The hash of the file that was loaded or, once a weight has changed, of the tensors."""
         return WeightsFile.digest(self.file, self.network)
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """What it was loaded from, which no output may replace."""
+        return (self.file.path,) if self.file else ()
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the weights as they now are, for `load_model` and `--weights`."""
         Path(path).write_bytes(weights_bytes(self.card, self.network))

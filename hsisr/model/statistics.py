@@ -10,6 +10,7 @@ from torch import Tensor
 from hsisr.core.metadata import Metadata
 from hsisr.model.basis import Basis, fit_basis, robust_size
 from hsisr.model.defects import (
+    FEWEST_BANDS_FOR_ZEROS,
     Mask,
     clipped,
     either,
@@ -18,6 +19,7 @@ from hsisr.model.defects import (
     find_fills,
     find_hot,
     height,
+    repeated_negatives,
     without_gaps,
 )
 from hsisr.model.filters import HIGH_PASS_REACH, high_pass
@@ -41,6 +43,10 @@ class SceneStatistics:
     """(N,): the largest magnitude in the sample."""
     ceiling: Tensor
     """(N,): the magnitude above which a value that is clipped is taken for a fill."""
+    positive: Tensor
+    """(N,): whether nearly all pixels have a positive band, so that a negative border is a fill."""
+    bordered: Tensor
+    """(N,): whether the sample shows such a border."""
     basis: Basis
     structure: Tensor
     """(N, patches, rows, columns): near one where the sample shows signal, and zero on noise."""
@@ -88,6 +94,17 @@ def _ceiling(stored: Tensor, scenes: int) -> Tensor:
     return torch.where(top > 0, 2 * top, math.inf)
 
 
+def _signs(stored: Tensor, scenes: int) -> tuple[Tensor, Tensor]:
+    """The `positive` and `bordered` of each scene."""
+    bright = stored.amax(3) > 0
+    if bright.all() or stored.shape[3] < FEWEST_BANDS_FOR_ZEROS:
+        return bright.new_ones(scenes), bright.new_zeros(scenes)
+    repeated = repeated_negatives(stored)
+    dark = ~bright & ~repeated & (stored.amin(3) < 0)
+    positive = bright.view(scenes, -1).sum(1) > 10 * dark.view(scenes, -1).sum(1)
+    return positive, positive & repeated.view(scenes, -1).any(1)
+
+
 def _level_and_spread(spectra: Tensor) -> tuple[Tensor, Tensor]:
     """Each band's median, and its median distance from that, which no outlier sets."""
     level = spectra.nanmedian(1).values.nan_to_num()
@@ -124,7 +141,8 @@ def measure(sample: Tensor, count: int, group: int, metadata: Metadata) -> Scene
 
     stored, gaps = without_gaps(sample.flatten(0, 1), None)
     ceiling = _ceiling(stored, scenes)
-    held = either(gaps, find_fills(stored, each_patch(ceiling)))
+    positive, bordered = _signs(stored, scenes)
+    held = either(gaps, find_fills(stored, each_patch(ceiling), each_patch(positive)))
     few, real = spread_indices(valid_pixels(held), LEVEL_PIXELS)
     spectra = _pixels(stored, few)
     if held is not None:
@@ -158,6 +176,8 @@ def measure(sample: Tensor, count: int, group: int, metadata: Metadata) -> Scene
         _floor(metadata, level),
         peak.where(peak > 0, 1),
         ceiling,
+        positive,
+        bordered,
         fit_basis(passed / size, weights, usable, count, group),
         structure.view(sample.shape[:4]),
     )

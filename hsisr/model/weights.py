@@ -26,6 +26,7 @@ OLD_CONDITION_SIZE = 5
 class WeightsFile:
     """What a network was loaded from."""
 
+    path: Path
     sha256: str
     tensors: dict[str, Tensor]
 
@@ -89,7 +90,7 @@ def read_weights(path: Path) -> tuple[Card, Network, WeightsFile]:
     loaded = {name: tensor.clone() for name, tensor in network.state_dict().items()}
     if not all(tensor.sum().isfinite() for tensor in loaded.values()):
         raise HsisrError(f"{path} holds weights that are not finite; train them again.")
-    return card, network, WeightsFile(hashlib.sha256(content).hexdigest(), loaded)
+    return card, network, WeightsFile(path, hashlib.sha256(content).hexdigest(), loaded)
 
 
 def _stored(network: Network) -> dict[str, Tensor]:

@@ -1,5 +1,7 @@
 """Layers that choose their precision by their input, so that no second copy of a weight is kept."""
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,14 +12,44 @@ def _by_pixel(volume: Tensor) -> Tensor:
     return volume.movedim(1, -1).flatten(2, 3).movedim(-1, 1)
 
 
+def _fused(
+    x: Tensor,
+    kernel: Tensor,
+    bias: Tensor | None,
+    padding: list[int],
+    relu: bool,
+    onto: Tensor | None,
+) -> Tensor:
+    """`convolve` in one pass over memory, by the oneDNN operators that torch.compile uses."""
+    ones = [1] * len(padding)
+    arguments = (x, kernel, bias, padding, ones, ones, 1)
+    if onto is None:
+        after = "relu" if relu else "none"
+        return torch.ops.mkldnn._convolution_pointwise(*arguments, after, [], "")
+    return torch.ops.mkldnn._convolution_pointwise_.binary(
+        onto, *arguments, "add", 1.0, None, [], None
+    )
+
+
+@cache
+def _fusion_works() -> bool:
+    """Whether this torch has those private operators, and they still do what they did."""
+    x = torch.tensor([-1.0, 2.0]).view(1, 2, 1, 1)
+    kernel = torch.eye(2).view(2, 2, 1, 1) * 3
+    try:
+        positive, added = (_fused(x, kernel, None, [0, 0], True, o) for o in (None, x.clone()))
+        return positive.flatten().tolist() + added.flatten().tolist() == [0, 6, -4, 8]
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
 def convolve(
     x: Tensor, kernel: Tensor, bias: Tensor | None, relu: bool = False, onto: Tensor | None = None
 ) -> Tensor:
     """Convolve a 2-D or 3-D `x` in its own precision, keeping its size.
 
     The result passes through ReLU, or else is added to `onto`, which may be overwritten.
-    For inference on a CPU, oneDNN does both steps in one pass over memory, which saves a sixth
-    of a network's time. These are the operators that torch.compile would choose.
+    For inference on a CPU, fusing both steps saves a sixth of a network's time.
     """
     if kernel.shape[2:] == (3, 1, 1):
         # As a 2-D convolution of slices by pixels, it needs none of the padding below.
@@ -30,14 +62,8 @@ def convolve(
         # In bfloat16, oneDNN's own padding of the depth gives wrong values for one slice, and a
         # wrong gradient of the kernel for two.
         x, padding = functional.pad(x, (0, 0, 0, 0, 1, 1)), [0, *padding[1:]]
-    if x.is_cpu and not torch.is_grad_enabled() and torch.backends.mkldnn.is_available():
-        ones = [1] * len(padding)
-        arguments = (x, kernel, bias, padding, ones, ones, 1)
-        if onto is None:
-            after = "relu" if relu else "none"
-            return torch.ops.mkldnn._convolution_pointwise(*arguments, after, [], "")
-        fused = torch.ops.mkldnn._convolution_pointwise_.binary
-        return fused(onto, *arguments, "add", 1.0, None, [], None)
+    if x.is_cpu and not torch.is_grad_enabled() and _fusion_works():
+        return _fused(x, kernel, bias, padding, relu, onto)
     result = (functional.conv3d if x.ndim == 5 else functional.conv2d)(x, kernel, bias, 1, padding)
     return result.add_(onto) if onto is not None else result.relu_() if relu else result
 

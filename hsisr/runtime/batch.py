@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hsisr.core.errors import UsageError
-from hsisr.formats.reader import header_of
+from hsisr.formats.reader import main_file
 from hsisr.formats.writer import default_output, output_files
+from hsisr.runtime.launch import place
 
 FORMAT_SUFFIXES = {"envi": ".hdr", "mat": ".mat", "tif": ".tif"}
 
@@ -19,13 +20,8 @@ class Item:
 
     @property
     def done(self) -> bool:
-        """Outputs take their names only when whole, so to exist is to be finished."""
+        """Whether the output exists. It takes its name only when it is whole."""
         return all(file.exists() for file in output_files(self.output))
-
-
-def _identity(path: Path) -> Path:
-    """A shell pattern names an ENVI cube twice: by its header and by its data."""
-    return (header_of(path) or path).resolve()
 
 
 def _output(source: Path, output: str | None, several: bool, tag: str, kind: str | None) -> Path:
@@ -52,16 +48,16 @@ def plan(
     kind: str | None = None,
     continuing: bool = False,
 ) -> list[Item]:
-    """When `continuing` a batch, inputs that are its own earlier outputs are dropped."""
+    """Each input with its output. When `continuing`, the batch's earlier outputs are no inputs."""
     distinct: dict[Path, Path] = {}
-    for path in inputs:
-        distinct.setdefault(_identity(path), path)
+    for path in inputs:  # A shell pattern names an ENVI cube twice: by its header and by its data.
+        distinct.setdefault(main_file(path), path)
     items = [Item(p, _output(p, output, len(distinct) > 1, tag, kind)) for p in distinct.values()]
     owners: dict[str, Item] = {}
     for item in items:
         for file in output_files(item.output):
             # Folded, because the usual file systems of macOS and Windows ignore case.
-            other = owners.setdefault(str(file.resolve()).casefold(), item)
+            other = owners.setdefault(os.path.realpath(file).casefold(), item)
             if other is not item:
                 raise UsageError(
                     f"{other.input} and {item.input} would both become {file}; "
@@ -81,5 +77,6 @@ def plan(
 
 
 def own_share(items: Sequence[Item]) -> Sequence[Item]:
-    """Under torchrun, each rank takes every n-th file."""
-    return items[int(os.environ.get("RANK", 0)) :: int(os.environ.get("WORLD_SIZE", 1))]
+    """The items for this process. Under torchrun, each rank takes every n-th."""
+    rank, count, _ = place()
+    return items[rank::count]

@@ -34,7 +34,7 @@ class Degradation:
 
 
 def cropped(source: Source, scale: int) -> Source:
-    """Cut at the bottom and right to a size that the scale divides."""
+    """The source, cut at the bottom and right to a size that the scale divides."""
     rows, columns = (side // scale * scale for side in source.shape[:2])
     if not rows or not columns:
         raise HsisrError(
@@ -45,15 +45,21 @@ def cropped(source: Source, scale: int) -> Source:
 
 
 def _reduced(fine: Source, window: Window, how: Degradation, work: np.dtype) -> np.ndarray:
-    """NaN wherever a coarse pixel covers a gap; a gap further off is left out of the blur."""
+    """A window of the coarse cube. A band of labels gives the one in each block's middle."""
     scale = how.scale
     stored, gaps = read_with_gaps(fine, window.scaled(scale))
-    values = stored.astype(work, order="C")
-    if gaps is None:
-        return reduce(values, scale, how.blur)
+    values, labels = stored.astype(work, order="C"), fine.metadata.label_bands
+    coarse = reduce(values, scale, how.blur) if gaps is None else _around_gaps(values, gaps, how)
+    coarse[..., labels] = stored[scale // 2 :: scale, scale // 2 :: scale, labels]
+    return coarse
+
+
+def _around_gaps(values: np.ndarray, gaps: np.ndarray, how: Degradation) -> np.ndarray:
+    """The reduction: NaN where a coarse pixel covers a gap, and otherwise of the valid values."""
+    scale, (rows, columns, bands) = how.scale, values.shape
     np.copyto(values, 0, where=gaps)
-    covered = gaps.reshape(window.rows, scale, window.columns, scale, -1).any((1, 3))
-    weights = reduce((~gaps).astype(work, order="C"), scale, how.blur)
+    covered = gaps.reshape(rows // scale, scale, columns // scale, scale, bands).any((1, 3))
+    weights = reduce((~gaps).astype(values.dtype, order="C"), scale, how.blur)
     return reduce(values, scale, how.blur) / np.where(covered, np.nan, weights)
 
 
@@ -69,7 +75,7 @@ def _add_noise(coarse: Scratch, snr: float, seed: int) -> None:
 
 
 def degrade(source: Source, how: Degradation, progress: Progress = silent) -> Source:
-    """In floats, neither rounded nor clipped, with NaN in the gaps."""
+    """The coarse cube in floats, neither rounded nor clipped, with NaN in the gaps."""
     fine, work = cropped(source, how.scale), np.result_type(source.dtype, np.float32)
     provenance = {"version": __version__, "reduced_by": str(how.scale), "blur": str(how.blur)}
     if how.snr:

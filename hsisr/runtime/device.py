@@ -1,15 +1,32 @@
 """Which device computes, and in what precision."""
 
-import os
 import re
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import torch
 
-from hsisr.core.errors import HsisrError, UsageError
+from hsisr.core.errors import HsisrError, HsisrWarning, UsageError
+from hsisr.runtime.launch import place
+
+
+@cache
+def _fault(device: torch.device) -> str | None:
+    """Why a GPU cannot compute, or None if it can.
+
+    torch counts GPUs without starting them, so an old driver or an unsupported card shows only at
+    the first kernel.
+    """
+    try:
+        ones = torch.ones(1, 1, 3, 3, device=device)
+        torch.nn.functional.conv2d(ones, ones).add(1).item()
+    except Exception as error:
+        return (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+    return None
 
 
 def choose_device(name: str) -> torch.device:
@@ -25,10 +42,16 @@ def choose_device(name: str) -> torch.device:
         return torch.device("mps")
     if not gpus:
         raise HsisrError("No CUDA GPU is available to torch; use --device cpu.")
-    index = int(name.partition(":")[2] or int(os.environ.get("LOCAL_RANK", 0)) % gpus)
+    index = int(name.partition(":")[2] or place().local_rank % gpus)
     if index >= gpus:
         raise HsisrError(f"There is no GPU {index}; choose from cuda:0 to cuda:{gpus - 1}.")
-    return torch.device("cuda", index)
+    device = torch.device("cuda", index)
+    if not (fault := _fault(device)):
+        return device
+    if name != "auto":
+        raise HsisrError(f"The GPU cannot be used ({fault}); use --device cpu.")
+    warnings.warn(f"The GPU cannot be used ({fault}), so the CPU computes.", HsisrWarning, 1)
+    return torch.device("cpu")
 
 
 def fastest_precision(device: torch.device) -> torch.dtype:
@@ -36,10 +59,15 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         generation = torch.cuda.get_device_capability(device)[0]
         return torch.bfloat16 if generation >= 8 else torch.half if generation == 7 else torch.float
-    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    # The second test heeds ONEDNN_MAX_CPU_ISA, and builds without oneDNN.
-    usable = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return torch.bfloat16 if usable else torch.float
+    if device.type != "cpu":
+        return torch.float
+    try:  # torch has no public way to ask. The second test heeds ONEDNN_MAX_CPU_ISA.
+        fast = (
+            torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+        )
+    except (AttributeError, RuntimeError, TypeError):
+        fast = False
+    return torch.bfloat16 if fast else torch.float
 
 
 def is_out_of_memory(error: BaseException) -> bool:

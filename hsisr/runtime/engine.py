@@ -15,7 +15,7 @@ from torch import Tensor
 from hsisr.core.cube import Source
 from hsisr.core.encoding import Encoding
 from hsisr.core.errors import HsisrError
-from hsisr.core.gaps import read_with_gaps
+from hsisr.core.gaps import read_measurements
 from hsisr.core.progress import Progress, silent
 from hsisr.core.window import Window
 from hsisr.formats.base import Sink
@@ -79,9 +79,8 @@ class Enlargement:
                 area += block.area
                 progress("Upscaling", min(area / output.window.area, 1))
             except Exception as error:
-                if is_out_of_memory(
-                    error
-                ):  # Its strip may count as done, so it would not be redone.
+                # Its strip may count as done, so it would not be redone.
+                if is_out_of_memory(error):
                     raise HsisrError(
                         "There is too little free memory to write; free some."
                     ) from error
@@ -143,9 +142,7 @@ class Enlargement:
         """The statistics in the output's work type, and on the device that computes."""
         work = getattr(torch, output.encoding.work.name)
         device = self.plan.device
-        if (
-            device.type == "mps" and work == torch.double
-        ):  # It lacks float64, so it gets only tiles.
+        if device.type == "mps":  # It lacks float64 and some operators, so it gets only tiles.
             device = CPU
         statistics = statistics.map(lambda tensor: tensor.to(device))
         level, unit, floor = (
@@ -167,7 +164,7 @@ class Enlargement:
                     self.model = copy.deepcopy(self.model).to(device)
 
         def read(window: Window) -> Tensor:
-            values, gaps = read_with_gaps(source, window)
+            values, gaps = read_measurements(source, window)
             patch = on_device(values, work, CPU)
             return (
                 patch
@@ -214,9 +211,10 @@ class Enlargement:
         """Read a strip with its halo, and do every step but the last."""
         (margin, halo), device = self._margins(output, statistics), statistics.level.device
         outer = window.grown(halo, self.source.bounds)
-        values, mask = read_with_gaps(self.source, outer)
+        values, mask = read_measurements(self.source, outer)
         gaps = None if mask is None else on_device(mask, mask.dtype, device)
         stored = on_device(values, output.encoding.work, device)
+        labels = values[..., output.encoding.labels]
         del values, mask
         coarse, inner = self.model.prepare(stored, gaps, statistics), window.within(outer)
         detail = self._detail(coarse, inner.grown(margin, coarse.bounds), workers)
@@ -229,7 +227,7 @@ class Enlargement:
         if output.uncertainty and detail:
             spread = uncertainty_map(coarse, detail, inner, gaps)
             output.uncertainty.write(window.within(output.window).scaled(self.scale), spread)
-        return Strip(self.model, outer, synthesis, gaps, output.encoding)
+        return Strip(self.model, outer, synthesis, gaps, labels, output.encoding)
 
     def _detail(self, coarse: Coarse, window: Window, workers: Workers) -> Detail | None:
         """The network's detail in a window, from tiles. Those that have no data are skipped."""

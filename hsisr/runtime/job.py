@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hsisr.core.cube import Cube, Source
-from hsisr.core.encoding import Encoding
+from hsisr.core.cube import Cube, Part, Source
+from hsisr.core.encoding import Encoding, check_fit
 from hsisr.core.errors import UsageError
 from hsisr.core.metadata import Metadata
 from hsisr.core.progress import Progress, silent
@@ -55,18 +55,36 @@ class Job:
                 f"The scene is sharper than {self.options.blur} would leave it, "
                 f"so only {self.blur} was undone."
             )
+        if self.model and self.enlargement.measure().bordered.any():
+            notes.append(
+                "Some pixels repeat one negative spectrum, as a fill does, and were left as they "
+                "are; to declare them no-data, give --mask."
+            )
         return notes
 
-    def encoding(self, dtype: np.dtype | None = None) -> Encoding:
-        return Encoding.for_output(self.source, dtype or self.source.dtype)
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """What it reads, none of which an output may replace."""
+        return self.source.files + (self.model.files if self.model else ())
 
-    def profile(self, window: Window, encoding: Encoding) -> OutputProfile:
-        source, options, scale = self.source, self.options, self.options.scale
+    def part(self, window: Window) -> Source:
+        """A window of the source, which must lie within it."""
+        source = self.source
         if not window.area or window.clipped(source.bounds) != window:
             raise UsageError(
                 f"The window does not lie within the {source.shape[0]} rows and "
                 f"{source.shape[1]} columns of {source.name}; choose one that does."
             )
+        return Part(source, window)
+
+    def encoding(self, dtype: np.dtype | None = None, window: Window | None = None) -> Encoding:
+        """How a window's result is stored. A type that cannot hold its values is refused."""
+        part = self.part(window or self.source.bounds)
+        check_fit(part, dtype or part.dtype)
+        return Encoding.for_output(part, dtype or part.dtype)
+
+    def profile(self, window: Window, encoding: Encoding) -> OutputProfile:
+        source, options, scale = self.source, self.options, self.options.scale
         provenance = {
             "version": __version__,
             "model": self.model.card.model if self.model else "bicubic",
@@ -90,7 +108,7 @@ class Job:
         dtype: np.dtype | None = None,
         progress: Progress = silent,
     ) -> Cube:
-        window, encoding = window or self.source.bounds, self.encoding(dtype)
+        window, encoding = window or self.source.bounds, self.encoding(dtype, window)
         profile = self.profile(window, encoding)
         sink = MemorySink(profile)
         self.enlargement.run(Output(window, sink, encoding), progress)
@@ -114,15 +132,15 @@ class Job:
         progress: Progress = silent,
     ) -> Written:
         source, window = self.source, window or self.source.bounds
-        encoding = self.encoding(destination.dtype_for(source))
-        profile = replace(self.profile(window, encoding), compress=destination.compress)
+        encoding = self.encoding(destination.dtype_for(source), window)
+        profile = destination.described(self.profile(window, encoding))
         if uncertainty and not (self.model and self.options.ensemble):
             raise UsageError("An uncertainty map needs a network and its ensemble, not bicubic.")
         with ExitStack() as stack:
 
             def create(path: Path, plan: OutputProfile) -> Sink:
                 return stack.enter_context(
-                    create_cube(path, plan, source.files, destination.overwrite)
+                    create_cube(path, plan, self.files, destination.overwrite)
                 )
 
             spread = create(uncertainty, _map_like(profile)) if uncertainty else None

@@ -36,6 +36,8 @@ class Strip:
     """Where in the scene the synthesis's coarse values lie."""
     synthesis: Synthesis
     gaps: Tensor | None
+    labels: np.ndarray
+    """(rows, columns, count): the bands of labels, which are only repeated."""
     encoding: Encoding
 
     def fill(self, values: np.ndarray, block: Window, layout: str, chunk_values: int) -> None:
@@ -74,6 +76,10 @@ class Strip:
             if wide and fastest != "b":
                 pair = [part.movedim("rc".index(fastest) + 2, -1).view(wide) for part in pair]
             pair[0].copy_(pair[1])
+        if encoding.labels:
+            values[..., encoding.labels] = (
+                self.labels[block.slices].repeat(scale, 0).repeat(scale, 1)
+            )
 
     def _gaps(self, window: Window) -> Tensor | None:
         gaps = None if self.gaps is None else self.gaps[:, *window.slices]

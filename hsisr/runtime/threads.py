@@ -124,8 +124,13 @@ class Workers:
         self._exact.__enter__()
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._stopped = True
+        if kind and not issubclass(kind, Exception) and self._pools is getattr(_thread, "pools", 0):
+            # A thread that was interrupted while it started would keep Python from exiting.
+            _thread.key = None
+            for pool in (self._pools.leader, self._pools.workers):
+                pool.shutdown(wait=False)
         try:
             wait(self._running.copy())
         finally:

@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hsisr.core.errors import HsisrError
-from hsisr.formats.writer import write_whole
+from hsisr.formats.staging import write_whole
 from hsisr.model.card import Card
 from hsisr.model.module import Model
 from hsisr.model.weights import weights_bytes
 from hsisr.networks.network import Network
 from hsisr.runtime.device import fastest_precision
+from hsisr.runtime.launch import stop_signals
 from hsisr.training.optimisation import Optimisation
 from hsisr.training.patches import PatchSampler
 from hsisr.training.ranks import Ranks
@@ -40,13 +41,10 @@ class Interrupted(KeyboardInterrupt):
 
 @contextmanager
 def _deferred_interrupts() -> Iterator[threading.Event]:
-    """Ctrl-C in the middle of an update would leave the weights half changed."""
+    """Turn a request to stop into an event, so that it cannot leave the weights half changed."""
     asked = threading.Event()
-    numbers = (
-        (signal.SIGINT, signal.SIGTERM)
-        if threading.current_thread() is threading.main_thread()
-        else ()
-    )
+    main = threading.current_thread() is threading.main_thread()
+    numbers = [signal.SIGINT, *stop_signals()] if main else []
     handlers = {number: signal.signal(number, lambda *_: asked.set()) for number in numbers}
     try:
         yield asked
@@ -72,7 +70,7 @@ class Trainer:
         self.optimisation = Optimisation(self.network, self.sampler.training, self.precision)
 
     def begin(self) -> None:
-        """The starting weights are the best until others beat them."""
+        """Score and save the starting weights, which are the best until others beat them."""
         if self.validator:
             state = self.state
             state.before = state.best = state.latest = self.validator(

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,6 +18,18 @@ MODULATION_SHARE = 2.0
 LONGEST_GRADIENT = 1.0
 
 
+class _Together:
+    """Several optimisers as one, so that an overflow in float16 makes all of them skip the step."""
+
+    def __init__(self, optimisers: list[torch.optim.Optimizer]) -> None:
+        self.optimisers = optimisers
+        self.param_groups = [group for optimiser in optimisers for group in optimiser.param_groups]
+
+    def step(self) -> None:
+        for optimiser in self.optimisers:
+            optimiser.step()
+
+
 class Optimisation:
     def __init__(
         self, network: Network, training: TrainingSettings, precision: torch.dtype
@@ -24,7 +37,7 @@ class Optimisation:
         self.training, self.parameters = training, dict(network.named_parameters())
         self.averaged = copy.deepcopy(network).requires_grad_(False)
         """The running average of the weights, which is what a run scores and keeps."""
-        device = next(network.parameters()).device.type
+        device = "cuda" if next(network.parameters()).is_cuda else "cpu"
         self.scaler = torch.GradScaler(device, enabled=precision == torch.half)
         self.optimisers: list[torch.optim.Optimizer]
         if training.optimiser == "adam":
@@ -62,14 +75,14 @@ class Optimisation:
         """Update the weights and their average. `share` averages gradients over the ranks."""
         self.scaler.scale(loss).backward()
         share([p.grad for p in self.parameters.values() if p.grad is not None])
-        for optimiser in self.optimisers:
-            self.scaler.unscale_(optimiser)
-            for group in optimiser.param_groups:
-                group["lr"] = rate * group.get("share", 1.0)
+        together: Any = _Together(self.optimisers)
+        self.scaler.unscale_(together)
+        for group in together.param_groups:
+            group["lr"] = rate * group.get("share", 1.0)
         if self.training.optimiser == "muon":
             torch.nn.utils.clip_grad_norm_(self.parameters.values(), LONGEST_GRADIENT, foreach=True)
+        self.scaler.step(together)
         for optimiser in self.optimisers:
-            self.scaler.step(optimiser)
             optimiser.zero_grad()
         self.scaler.update()
         with torch.no_grad():

@@ -1,5 +1,6 @@
 """Reads the training regions into the store, a chip at a time."""
 
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,8 +26,10 @@ FILL_RINGS = 16
 """Far enough that the blur of a valid coarse pixel meets no false edge."""
 
 
-def _add_chip(store: ChipStore, chip: Source, group: int, components: bool) -> None:
-    stored = torch.from_numpy(np.ascontiguousarray(as_floats(chip, chip.bounds)))[None]
+def _add_chip(
+    store: ChipStore, chip: Source, floats: np.ndarray, group: int, components: bool
+) -> None:
+    stored = torch.from_numpy(floats)[None]
     gaps = np.isnan(stored[0].numpy())
     live = ~gaps.all((0, 1))
     valid = ~gaps[..., live].any(2) & live.any()
@@ -52,14 +55,22 @@ def fill_store(
     scale: int,
     training: TrainingSettings,
     progress: Progress,
-) -> None:
-    """Add the regions' chips, and any drawn charts. For a light network, keep only components."""
-    smallest = FEWEST_COARSE_PIXELS * scale
+) -> str:
+    """Add the regions' chips and any drawn charts, and return a checksum of the regions' values.
+
+    For a light network, only components are kept.
+    """
+    smallest, checksum = FEWEST_COARSE_PIXELS * scale, 0
     for index, region in enumerate(regions):
         with region.open() as source:
             if min(source.shape[:2]) >= smallest:
                 for window in source.bounds.even_tiles(CHIP_SIDE):
-                    _add_chip(store, Part(source, window), region.group, bool(training.components))
+                    chip, floats = (
+                        Part(source, window),
+                        np.ascontiguousarray(as_floats(source, window)),
+                    )
+                    checksum = zlib.crc32(floats.data, checksum)
+                    _add_chip(store, chip, floats, region.group, bool(training.components))
         progress("Reading the training data", (index + 1) / len(regions))
     if not store.chips:
         raise HsisrError(
@@ -69,3 +80,4 @@ def fill_store(
     for seed in range(CHARTS if training.drawn else 0):
         chart = draw_chart(np.random.default_rng(seed))
         store.add(chart, np.ones(chart.shape[:2], bool), DRAWN, photograph=True)
+    return f"{checksum:08x}"

@@ -1,12 +1,13 @@
 """The processes of a torchrun job. Alone, a process is the first rank of one."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, distributed
+
+from hsisr.runtime.launch import place
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Ranks:
 
 @contextmanager
 def joined(device: torch.device) -> Iterator[Ranks]:
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    if place().ranks == 1:
         yield Ranks(0, 1, device)
         return
     if device.type == "cuda":

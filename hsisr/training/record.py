@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor
 
 from hsisr.core.errors import HsisrError
-from hsisr.formats.writer import staged, write_whole
+from hsisr.formats.staging import staged, write_whole
 from hsisr.model.card import FORMAT_VERSION, read_header
 from hsisr.model.weights import from_version_1
 
@@ -49,6 +49,7 @@ class RunFolder:
             path / "checkpoint.safetensors",
         )
         self.log, self.curve = path / "log.csv", path / "curve.png"
+        self.files = [self.weights, self.checkpoint, self.log, self.curve]
 
     def save(self, state: State, tensors: dict[str, Tensor]) -> None:
         header = {
@@ -66,7 +67,8 @@ class RunFolder:
         if not self.checkpoint.exists():
             raise HsisrError(f"There is no run to resume in {self.path}; leave out --resume.")
         header = read_header(self.checkpoint, "checkpoint")
-        state, tensors = State(**json.loads(header["state"])), load_file(self.checkpoint)
+        # Read, not mapped: Windows cannot replace a file that is mapped.
+        state, tensors = State(**json.loads(header["state"])), load(self.checkpoint.read_bytes())
         if header["format_version"] == "1":  # It has no average, which then starts at the weights.
             tensors = from_version_1(tensors, state.identity["scale"])
             tensors |= {f"{name}/average": x for name, x in tensors.items() if "/" not in name}

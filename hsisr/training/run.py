@@ -2,12 +2,14 @@
 
 import json
 import math
+import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from hsisr.core.errors import HsisrError, UsageError
@@ -18,10 +20,12 @@ from hsisr.evaluation.metrics import Scoring
 from hsisr.evaluation.results import Evaluation
 from hsisr.evaluation.scene import EvaluationSettings, evaluate_scene
 from hsisr.formats.base import ReadOptions
+from hsisr.formats.staging import check_free
 from hsisr.model.card import TAIL_SCALES
 from hsisr.model.loading import load_model
 from hsisr.runtime.degradation import Degradation
 from hsisr.runtime.device import choose_device
+from hsisr.runtime.launch import place
 from hsisr.sensor.blur import Blur
 from hsisr.training.datasets import Dataset, named_dataset
 from hsisr.training.loop import Trainer, Watcher
@@ -76,7 +80,7 @@ class Run:
 
     @property
     def folder(self) -> RunFolder:
-        name = self.dataset or self.data[0].resolve().stem
+        name = self.dataset or Path(os.path.realpath(self.data[0])).stem
         return RunFolder(
             self.out or Path("runs", f"{name}-{self.model}-x{self.scale}-{self.recipe}")
         )
@@ -102,13 +106,14 @@ def _recipe(run: Run, dataset: Dataset | None) -> Recipe:
 
 
 def _identity(run: Run, recipe: Recipe, split: Split) -> dict[str, Any]:
+    names = [Path(os.path.realpath(path)).name for path in run.data]
     identity = {
         "model": run.model,
         "scale": run.scale,
         "recipe": recipe.name,
         "network": asdict(recipe.network),
         "training": asdict(recipe.training),
-        "data": [run.dataset] if run.dataset else [path.resolve().name for path in run.data][:50],
+        "data": [run.dataset] if run.dataset else names[:50],
         "regions": len(split.training),
         "seed": run.seed,
     }
@@ -129,24 +134,17 @@ def _resumed(run: Run, identity: dict[str, Any]) -> tuple[State, dict[str, Tenso
 
 
 def train(run: Run, progress: Progress, watcher: Watcher) -> Outcome | None:
-    """Ranks other than the first return nothing."""
+    """Carry out a run. Only the first rank returns its outcome."""
     dataset, folder = named_dataset(run.dataset) if run.dataset else None, run.folder
     recipe, device = _recipe(run, dataset), choose_device(run.device)
     scales = recipe.scales(run.scale)
     if run.scale not in scales or not set(scales) <= set(TAIL_SCALES):
         raise UsageError("'scales' must be among 2, 3, 4 and 8, and include --scale; change it.")
-    if not (run.resume or run.overwrite) and (
-        folder.checkpoint.exists() or folder.weights.exists()
-    ):
+    if not (run.resume or run.overwrite) and folder.checkpoint.exists() and place().rank == 0:
         raise HsisrError(f"{folder.path} holds a run already; give --resume, --overwrite or --out.")
-    if (
-        run.weights
-        and folder.weights.exists()
-        and run.weights.resolve() == folder.weights.resolve()
-    ):
-        raise HsisrError(
-            f"The run would replace its starting weights {run.weights}; give another --out."
-        )
+    inputs = [path for path in (run.weights, run.config, *run.data) if path]
+    if place().rank == 0:
+        check_free(folder.files, inputs, run.overwrite or run.resume)
     split = (
         dataset.split(run.data_dir, progress)
         if dataset
@@ -156,8 +154,16 @@ def train(run: Run, progress: Progress, watcher: Watcher) -> Outcome | None:
     state, tensors = _resumed(run, identity) if run.resume else (None, None)
 
     with joined(device) as ranks, closing(ChipStore()) as store:
-        fill_store(store, split.training, scales[-1], training, progress)
-        sampler = PatchSampler(store, training, device)
+        checksum = fill_store(store, split.training, scales[-1], training, progress)
+        if state and state.identity.setdefault("checksum", checksum) != checksum:
+            raise UsageError(
+                f"The run in {folder.path} trained on other data of the same name; "
+                "give its own data, or leave out --resume and give another --out."
+            )
+        # An Apple GPU lacks operators of the sampler and of the model, so it gets only the network.
+        sampler = PatchSampler(
+            store, training, torch.device("cpu") if device.type == "mps" else device
+        )
         bands = {chip.channels for chip in store.chips}
         card, network = starting_network(run.model, run.scale, recipe, bands, run.weights, run.seed)
         if state is None:
@@ -168,7 +174,7 @@ def train(run: Run, progress: Progress, watcher: Watcher) -> Outcome | None:
                     or None
                 )
             minutes = None if steps else run.minutes or DEFAULT_MINUTES
-            state = State(identity | {"version": __version__}, steps, minutes)
+            state = State(identity | {"version": __version__, "checksum": checksum}, steps, minutes)
         validator = (
             Validator(split.validation, training, scales, run.device) if ranks.first else None
         )
@@ -190,7 +196,7 @@ def train(run: Run, progress: Progress, watcher: Watcher) -> Outcome | None:
 def _test(
     run: Run, recipe: Recipe, dataset: Dataset, split: Split, progress: Progress
 ) -> Evaluation:
-    """By the papers' protocol: bicubic reduction, and each band's own peak in MPSNR."""
+    """Score the test part as the papers do: bicubic reduction, and each band's own peak."""
     training = recipe.training
     settings = EvaluationSettings(
         Degradation(run.scale, Blur.parse("bicubic" if training.blur == "mix" else training.blur)),

@@ -8,8 +8,9 @@ from pathlib import Path
 from hsisr.core.cube import Part, Source
 from hsisr.core.errors import HsisrError
 from hsisr.core.window import Window
+from hsisr.formats.adjustment import Masked
 from hsisr.formats.base import ReadOptions
-from hsisr.formats.reader import Masked, find_cubes, open_cube
+from hsisr.formats.reader import find_cubes, main_file, open_cube
 
 WHOLE_SCENES_FROM = 10
 """A group of this many scenes gives up whole scenes for validation; a smaller one, strips."""
@@ -42,15 +43,15 @@ class Split:
 
 
 def split_own(paths: Sequence[Path], scale: int, options: ReadOptions) -> Split:
-    """Each folder is a group, and files named one by one are grouped by their folder."""
+    """Split a user's scenes. Each folder is a group, also where its files are named one by one."""
     groups: dict[Path, list[Path]] = defaultdict(list)
     seen: set[Path] = set()
     for path in paths:
         if not (found := list(find_cubes(path))):
             raise HsisrError(f"There are no cubes or images in {path}; check the path.")
         # A scene that is named twice must not be held out once and trained on once.
-        fresh = [cube for cube in found if cube.resolve() not in seen]
-        seen.update(cube.resolve() for cube in fresh)
+        fresh = [cube for cube in found if main_file(cube) not in seen]
+        seen.update(main_file(cube) for cube in fresh)
         groups[path.parent if found == [path] else path] += fresh
     training: list[Region] = []
     validation: list[Region] = []
@@ -69,7 +70,7 @@ def split_own(paths: Sequence[Path], scale: int, options: ReadOptions) -> Split:
 
 
 def _strips(region: Region, scale: int) -> tuple[Region, list[Region]]:
-    """Holds out the end of the longer side, if the scene can spare it."""
+    """A scene's training part, and the end of its longer side if it can spare that."""
     with region.open() as source:
         rows, columns, _ = source.shape
     length = max(rows, columns)

@@ -25,7 +25,8 @@ def _statistics(model: Model, batch: Batch, precision: torch.dtype) -> SceneStat
         # As in the papers, values are over their scene's peak, and each patch pools its own gates.
         return replace(statistics, peak=torch.ones_like(statistics.peak))
     # Bands that are made of components have no zero of their own.
-    statistics = replace(statistics, floor=torch.full_like(statistics.floor, -math.inf))
+    floor, positive = torch.full_like(statistics.floor, -math.inf), statistics.positive & False
+    statistics = replace(statistics, floor=floor, positive=positive)
     statistics = model.calibrate(statistics, sample[:, :1], batch.blur * batch.told, precision)
     return replace(statistics, basis=statistics.basis.first(model.card.channels))
 
@@ -40,7 +41,8 @@ def batch_loss(
         torch.autocast(batch.coarse.device.type, precision, precision != torch.float),
     ):
         result = model(batch.coarse, statistics)
-    return total_loss(Prediction(result, features[0], statistics.logits), batch, training)
+    logits = None if statistics.logits is None else statistics.logits.to(result.device)
+    return total_loss(Prediction(result, features[0].to(result.device), logits), batch, training)
 
 
 def estimator_loss(model: Model, batch: Batch, precision: torch.dtype) -> Tensor:
@@ -52,4 +54,4 @@ def estimator_loss(model: Model, batch: Batch, precision: torch.dtype) -> Tensor
     statistics = model.measure(sample, Metadata())
     patches = network_view(statistics, sample, model.network, model.network_input)
     logits = blur_logits(patches, model.network.estimator, model.tail, precision)
-    return BLUR_WEIGHT * blur_loss(logits, batch.blur)
+    return BLUR_WEIGHT * blur_loss(logits.to(batch.blur), batch.blur)

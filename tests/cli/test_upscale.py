@@ -27,7 +27,7 @@ def _cube():
 def test_the_result_lies_beside_the_input_and_says_how_it_was_made(cli):
     done = cli("upscale", "cube.mat", "--scale", 4)
     assert (done.code, done.err) == (0, "")
-    assert "matches the input" in done.out
+    assert "means that the input's values are kept" in done.out
     assert (loadmat("cube_x4.mat")["cube"] == hsisr.upscale(VALUES, 4)).all()
     assert cli("info", "cube_x4.mat", "--json").json["provenance"] == {
         "version": hsisr.__version__, "model": "cssfenet", "scale": "4", "blur": "auto",

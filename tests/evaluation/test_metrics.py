@@ -78,7 +78,7 @@ def test_gaps_in_either_cube_count_in_no_metric():
     result, truth = pair()
     expected = hsisr.metrics(result[7:, :30, 1:], truth[7:, :30, 1:]).seven()
     truth[:7], truth[..., 0], result[:, 30:] = np.nan, -32768, -9999
-    scores = hsisr.metrics(result, truth, peak=truth[7:, :30, 1:].max())
+    scores = hsisr.metrics(result, truth, peak=truth[7:, :30, 1:].max(), allow_missing=True)
     assert scores.seven() == pytest.approx(expected, rel=1e-6)
     assert scores.bands_left_out["mpsnr"] == 1
 

@@ -59,7 +59,9 @@ def reopened(path):
 def test_its_enlargement_opens_elsewhere_with_its_metadata(case, output):
     source, (rows, columns, _) = hsisr.read(FILES / case["path"]), case["shape"]
     rows, columns = min(rows, 32), min(columns, 32)
-    hsisr.upscale(FILES / case["path"], 2, output, window=(0, 0, rows, columns), model="frlgn")
+    hsisr.upscale(
+        FILES / case["path"], 2, output, window=(0, 0, rows, columns), geotiff=True, model="frlgn"
+    )
     values, nodata, wavelengths, transform = reopened(output)
     coarse = source.data[:rows, :columns]
     assert (values.shape, values.dtype) == (blocks(coarse, 2).shape, case["dtype"])

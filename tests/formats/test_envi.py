@@ -109,3 +109,10 @@ def test_keys_that_count_pixels_follow_the_scale(tmp_path):
     assert keys["pixel size"] == ["7.5", "5", "units=Meters"]
     with rasterio.open("b.tif") as file:
         assert file.scales == (1e-4,) * 3
+
+
+def test_classes_are_repeated(tmp_path):
+    classes = (scene(bands=1) // 400).astype("uint8")
+    extra = "file type = ENVI Classification\nclasses = 10"
+    hsisr.upscale(write_envi(tmp_path / "a.img", classes, extra=extra), 3, "b.hdr")
+    assert (hsisr.read("b.hdr").data == classes.repeat(3, 0).repeat(3, 1)).all()

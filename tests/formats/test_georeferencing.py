@@ -11,7 +11,7 @@ from rasterio.transform import Affine, GCPTransformer, RPCTransformer
 from rasterio.warp import transform as reproject
 
 import hsisr
-from tests.support import names, write_envi, write_geotiff
+from tests.support import names, scene, write_envi, write_geotiff
 
 UTM = "EPSG:32611"
 NORTH_UP = Affine(30, 0, 500_000, 0, -30, 4_100_000)
@@ -87,3 +87,28 @@ def test_envi_refuses_a_grid_that_it_cannot_hold(tmp_path, transform):
     with pytest.raises(hsisr.FormatError, match="cannot hold"):
         hsisr.upscale("a.tif", 2, "b.hdr")
     assert names(tmp_path) == ["a.tif"]
+
+
+@pytest.mark.parametrize("rotation", ["rotation = 30", "Rotation=30", "ROTATION =30.0"])
+@pytest.mark.parametrize("units", ["units = Feet", "Units=feet"])
+def test_map_info_is_read_however_its_words_are_spelt(tmp_path, rotation, units):
+    def read(name, words):
+        extra = f"map info = {{UTM, 1, 1, 500000, 4200000, 30, 30, 11, North, WGS-84, {words}}}"
+        return hsisr.read(write_envi(tmp_path / name, scene(), extra=extra)).metadata.georeference
+
+    place = read("a.img", f"{units}, {rotation}")
+    assert place == read("b.img", "units=Feet, rotation=30")
+    assert abs(place.transform[2]) == pytest.approx(15)
+    assert "foot" in place.crs.lower()
+
+
+@pytest.mark.parametrize("output", ["b.hdr", "b.tif", "b.mat"])
+def test_geo_points_beside_map_info_are_kept(tmp_path, output):
+    extra = (
+        "map info = {UTM, 1, 1, 500000, 4200000, 30, 30, 11, North, WGS-84}\n"
+        "geo points = {1, 1, 37.9, -117.0, 21, 1, 37.9, -116.9, 1, 25, 37.8, -117.0}"
+    )
+    hsisr.upscale(write_envi(tmp_path / "a.img", scene(), extra=extra), 2, output, model="bicubic")
+    place = hsisr.read(output).metadata.georeference
+    assert place.transform[1] == 15
+    assert np.allclose(place.gcps[1][:4], (0, 40, -116.9, 37.9))

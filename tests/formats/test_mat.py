@@ -64,7 +64,7 @@ def test_two_cubes_need_a_choice_and_the_error_lists_them():
 
 def test_what_looks_like_bands_first_needs_the_band_axis():
     savemat("a.mat", {"cube": np.ones((5, 40, 40))})
-    with pytest.raises(hsisr.FormatError, match=r"--band-axis as one of 0 \(5 bands\)"):
+    with pytest.raises(hsisr.FormatError, match=r"--band-axis .* one of 0 \(5 bands\)"):
         hsisr.read("a.mat")
     assert hsisr.read("a.mat", band_axis=0).shape == (40, 40, 5)
 
@@ -112,3 +112,8 @@ def test_version_73_takes_windows_on_and_off_its_chunks(monkeypatch, compress, d
     sink.finish()
     with h5py.File("a.mat") as file:
         np.testing.assert_array_equal(file["cube"][()].T, values)
+
+
+def test_info_does_not_pass_a_complex_cube_for_a_real_one(cli):
+    savemat("a.mat", {"cube": scene() * (1 + 1j)})
+    cli("info", "a.mat").refused(1, "complex")

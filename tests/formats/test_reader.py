@@ -34,9 +34,9 @@ def test_numpy_files_are_read(order):
 
 
 @pytest.mark.parametrize(("name", "words"), [("PRS_L2D.he5", "PRISMA"), ("EMIT_L2A.nc", "EMIT")])
-def test_a_format_that_is_not_read_is_named_with_a_way_to_convert_it(name, words):
+def test_a_format_that_is_not_read_is_named_with_a_way_to_read_it(name, words):
     Path(name).write_bytes(b"\x89HDF")
-    with pytest.raises(hsisr.FormatError, match=f"{words}.*convert it"):
+    with pytest.raises(hsisr.FormatError, match=f"{words}.*in Python.*band_axis"):
         hsisr.read(name)
 
 
@@ -44,23 +44,3 @@ def test_a_format_that_is_not_read_is_named_with_a_way_to_convert_it(name, words
 def test_a_cube_past_the_limits_is_refused(tmp_path, shape):
     with pytest.raises(hsisr.FormatError, match="limit"):
         hsisr.read(write_envi(tmp_path / "a.img", np.zeros(shape, "uint8")))
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["450.5\n550\n650\n", "450.5, 550, 650", "\ufeffnm\r\n4.505e2\r\n550\r\n\r\n650",
-     "band,centre,fwhm\n1,450.5,9\n2,550,9\n3,650,9", "0.4505\t0.01\n0.55\t0.01\n0.65\t0.01"],
-)  # fmt: skip
-def test_wavelengths_come_from_a_list_or_a_table(text):
-    np.save("a.npy", VALUES[..., :3])
-    Path("w.txt").write_text(text, "utf-8")
-    metadata = hsisr.read("a.npy", wavelengths="w.txt").metadata
-    assert metadata.nanometres == pytest.approx((450.5, 550, 650))
-
-
-@pytest.mark.parametrize("text", ["450\n550", "1;450,5\n2;550,5\n3;650,5", "450,5\n550,5\n650,5"])
-def test_wavelengths_that_could_be_misread_are_refused(text):
-    np.save("a.npy", VALUES[..., :3])
-    Path("w.txt").write_text(text)
-    with pytest.raises(hsisr.FormatError, match=r"3 bands|decimal comma"):
-        hsisr.read("a.npy", wavelengths="w.txt")

@@ -17,7 +17,7 @@ from hsisr.formats.mat import writer as mat_writer
 from hsisr.formats.reader import open_cube
 from hsisr.formats.tiff import geotiff
 from hsisr.runtime import plan
-from tests.support import FULL, read_gdal, scene
+from tests.support import FULL, read_gdal, scene, write_envi
 
 NAMES = ["a.hdr", "a.bil", "a.bip", "a.tif", "a.mat", "v73.mat"]
 
@@ -99,6 +99,27 @@ def test_users_text_cannot_add_keys_to_a_header():
     assert (read_gdal("a.img") == values).all()
 
 
-def test_dtype_rounds_and_clips():
-    hsisr.write("a.tif", np.array([[[-3.0, 1.4, 1.6, 300]]]), dtype="uint8")
-    assert read_gdal("a.tif").ravel().tolist() == [0, 1, 2, 255]
+def test_dtype_rounds():
+    hsisr.write("a.tif", np.array([[[-0.3, 41.4, 41.6, 255.2]]]), dtype="uint8")
+    assert read_gdal("a.tif").ravel().tolist() == [0, 41, 42, 255]
+
+
+@pytest.mark.parametrize("nodata", [-(2**63), -(2**53)])
+def test_a_wide_no_data_value_reads_back_as_itself(nodata):
+    values = scene(dtype="int64")
+    values[0] = nodata
+    hsisr.write("a.tif", hsisr.Cube(values, hsisr.Metadata(nodata=nodata)))
+    assert hsisr.read("a.tif").metadata.nodata == nodata
+    with rasterio.open("a.tif") as file:
+        assert ((file.read_masks(1) == 0) == (values[..., 0] == nodata)).all()
+
+
+def test_a_reflectance_scale_factor_comes_back_from_geotiff(tmp_path):
+    values = scene(dtype="int16")
+    write_envi(tmp_path / "a.img", values, extra="reflectance scale factor = 10000")
+    hsisr.write("b.tif", "a.hdr")
+    hsisr.write("c.hdr", "b.tif")
+    with rasterio.open("b.tif") as file:
+        assert file.scales[0] == 1e-4
+    np.testing.assert_allclose(spectral.open_image("c.hdr")[:, :], values / 1e4, rtol=1e-6)
+    assert "gain" not in (tmp_path / "c.hdr").read_text()

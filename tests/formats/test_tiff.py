@@ -90,7 +90,11 @@ def test_band_tags_are_kept_and_stale_statistics_dropped():
         file.descriptions = [f"{400 + 50 * band} nm" for band in range(6)]
     hsisr.upscale("a.tif", 2, "b.tif")
     with rasterio.open("b.tif") as file:
-        assert file.tags(2) == {"detector": "SWIR", "wavelength": "450.0", "wavelength_units": "nm"}
+        assert file.tags(2) == {
+            "detector": "SWIR",
+            "wavelength": "450.0",
+            "wavelength_units": "Nanometers",
+        }
 
 
 def test_a_large_result_is_bigtiff_from_the_start(monkeypatch):

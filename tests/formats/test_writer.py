@@ -4,6 +4,7 @@ import resource
 import shutil
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ import hsisr
 from hsisr.formats.mat import writer as mat_writer
 from hsisr.model.module import Model
 from hsisr.runtime import plan
-from tests.support import names, scene, spawn
+from tests.support import names, scene, spawn, write_envi
 
 OUTPUTS = ["out.hdr", "out.tif", "out.mat"]
 
@@ -65,13 +66,13 @@ def test_too_little_free_space_is_refused_before_the_work(tmp_path, monkeypatch)
     assert names(tmp_path) == []
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_stopped_run_leaves_the_earlier_output_and_the_next_clears_up(tmp_path, stop):
     hsisr.write("in.tif", scene(400, 400, 3))
     hsisr.write("out.hdr", scene())
     before = contents(tmp_path)
     process = spawn("upscale", "in.tif", "--scale", 2, "-o", "out.hdr", "--ensemble", "--overwrite")
-    while not list(tmp_path.glob(".out.img.*")):
+    while not list(tmp_path.glob(".out.img.*.partial")):
         assert process.poll() is None
         time.sleep(0.02)
     process.send_signal(stop)
@@ -88,3 +89,51 @@ def test_replacing_a_file_drops_gdals_notes_on_the_old_one(tmp_path):
         Path(name).write_text("old")
     hsisr.write("out.tif", scene(), overwrite=True)
     assert names(tmp_path) == ["out.tif"]
+
+
+@pytest.mark.parametrize("output", ["o.tif", "o.mat", "o.img"])
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_the_header_of_a_cube_named_after_the_output_is_spared(tmp_path, output, overwrite):
+    write_envi(tmp_path / f"{output}.img", scene())
+    before = contents(tmp_path)
+    with suppress(hsisr.HsisrError):
+        hsisr.write(output, scene(8, 8, 3), overwrite=overwrite)
+    assert before.items() <= contents(tmp_path).items()
+    assert not Path(output).exists() or hsisr.read(output).shape == (8, 8, 3)
+
+
+@pytest.mark.parametrize(
+    ("existing", "output"), [("x.img", "x.bil"), ("x.dat", "x.hdr"), ("x", "x.img")]
+)
+def test_an_output_may_not_take_the_header_of_other_data(tmp_path, existing, output):
+    write_envi(tmp_path / existing, scene())
+    before = contents(tmp_path)
+    with pytest.raises(hsisr.HsisrError, match=r"would share x\.hdr"):
+        hsisr.write(output, scene(8, 8, 3), overwrite=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("sidecar", ["o.tfw", "o.TFW", "o.wld", "o_rpc.txt"])
+def test_a_stale_map_file_does_not_stay_beside_a_new_output(tmp_path, sidecar):
+    Path(sidecar).write_text("30\n0\n0\n-30\n500\n900\n")
+    with pytest.raises(hsisr.HsisrError, match=f"{sidecar} exists"):
+        hsisr.write("o.tif", scene())
+    hsisr.write("o.tif", scene(), overwrite=True)
+    assert names(tmp_path) == ["o.tif"]
+
+
+@pytest.mark.parametrize("output", OUTPUTS)
+def test_of_two_runs_to_one_name_the_first_to_finish_stays(tmp_path, output):
+    second = scene(seed=1)
+
+    def meanwhile(stage, done):
+        if not Path(output).exists():
+            unfinished = list(tmp_path.glob(".out.*"))
+            hsisr.write(output, second)
+            assert unfinished
+            assert all(file.exists() for file in unfinished)
+
+    with pytest.raises(hsisr.HsisrError, match="exists already"):
+        hsisr.upscale(scene(), 2, output, model="bicubic", progress=meanwhile)
+    assert (hsisr.read(output).data == second).all()
+    assert not list(tmp_path.glob(".*"))

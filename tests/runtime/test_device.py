@@ -9,6 +9,7 @@ import torch
 import hsisr
 from hsisr.formats.base import MemorySink
 from hsisr.model.module import Model
+from hsisr.networks import layers
 from hsisr.runtime import device, plan
 from tests.support import scene
 
@@ -65,6 +66,7 @@ def test_a_block_that_could_not_be_written_is_never_passed_over(monkeypatch):
         hsisr.upscale(scene(80, 8, 3), 2, model="bicubic")
 
 
+@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="torch is before 2.9")
 def test_float32_is_exact_whatever_the_caller_has_set(monkeypatch):
     seen, owner = set(), torch.backends.cudnn.conv
     cramp(monkeypatch, "detail", lambda *_: seen.add(owner.fp32_precision), None)
@@ -75,7 +77,10 @@ def test_float32_is_exact_whatever_the_caller_has_set(monkeypatch):
 
 def test_each_rank_takes_its_own_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
-    monkeypatch.setenv("LOCAL_RANK", "2")
+    monkeypatch.setattr(device, "_fault", lambda gpu: None)
+    torchrun = {"TORCHELASTIC_RUN_ID": "none", "RANK": "6", "WORLD_SIZE": "8", "LOCAL_RANK": "2"}
+    for name, value in torchrun.items():
+        monkeypatch.setenv(name, value)
     assert str(device.choose_device("auto")) == "cuda:2"
     assert str(device.choose_device("cuda:0")) == "cuda:0"
     with pytest.raises(hsisr.HsisrError, match="no GPU 7"):
@@ -89,3 +94,21 @@ def test_without_bf16_instructions_the_cpu_uses_float32():
         subprocess.check_output([sys.executable, "-c", code], env=capped).strip()
         == b"torch.float32"
     )
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="the GPU works")
+def test_a_gpu_that_is_visible_but_unusable_is_passed_over(cli, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    np.save("a.npy", scene())
+    done = cli("upscale", "a.npy", "--scale", 2)
+    assert (done.code, done.err.count("so the CPU computes")) == (0, 1)
+    cli("upscale", "a.npy", "--scale", 3, "--device", "cuda").refused(1, "use --device cpu")
+
+
+@pytest.mark.parametrize("operator", [None, lambda x, *_: x + 1])
+def test_private_operators_may_be_absent_or_changed(monkeypatch, operator):
+    expected = hsisr.upscale(scene(), 2, precision="float32")
+    monkeypatch.setattr(torch.ops.mkldnn, "_convolution_pointwise", operator)
+    monkeypatch.setattr(layers, "_fusion_works", layers._fusion_works.__wrapped__)
+    monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported")
+    np.testing.assert_allclose(hsisr.upscale(scene(), 2), expected, rtol=1e-4)

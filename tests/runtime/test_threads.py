@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -68,3 +70,18 @@ def test_with_one_worker_one_thread_does_everything(calls, monkeypatch):
     monkeypatch.setattr(threads, "worker_count", lambda device: 1)
     hsisr.upscale(scene(48, 16, 3), 2, tile=8, blur="none")
     assert len({thread for thread, _ in calls}) == 1
+
+
+def test_an_interrupt_while_a_thread_starts_does_not_hang_the_exit():
+    code = """
+import threading, numpy, hsisr
+start = threading.Thread.start
+def interrupted(thread):
+    threading.Thread.start = start
+    start(thread)
+    raise SystemExit(7)
+hsisr.load_model()
+threading.Thread.start = interrupted
+hsisr.upscale(numpy.ones((8, 8, 3)), 2)
+"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=120, check=False).returncode == 7

@@ -239,3 +239,41 @@ def test_a_run_is_neither_replaced_unasked_nor_resumed_as_another(cli):
     assert cli(*TRAIN, "--steps", 1).code == 0
     cli(*TRAIN, "--steps", 1).refused(1, "holds a run already")
     cli(*TRAIN, "--resume", "--seed", 5).refused(2, "another seed")
+
+
+def test_a_log_that_the_run_did_not_write_is_spared(cli):
+    Path("run").mkdir()
+    Path("run/log.csv").write_text("mine")
+    cli(*TRAIN, "--steps", 1, "--out", "run").refused(1, "log.csv exists")
+    assert Path("run/log.csv").read_text() == "mine"
+
+
+def test_a_run_is_not_resumed_on_other_data_of_the_same_name(cli):
+    assert cli(*TRAIN, "--steps", 1).code == 0
+    Path("other").mkdir()
+    np.save("other/a.npy", scene(64, 48, 6, seed=1))
+    cli(*TRAIN[:2], "other/a.npy", *TRAIN[3:], "--steps", 2, "--resume").refused(2, "other data")
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="mappings cannot be listed")
+def test_a_loaded_checkpoint_is_not_mapped(cli):
+    """Windows cannot replace a mapped file."""
+    assert cli(*TRAIN, "--steps", 1, "--out", "run").code == 0
+    folder = RunFolder(Path("run").absolute())
+    _, tensors = folder.load()
+    assert tensors
+    assert str(folder.checkpoint) not in Path("/proc/self/maps").read_text()
+
+
+def test_an_overflow_in_float16_makes_every_optimiser_skip_the_step():
+    network = hsisr.load_model().network.requires_grad_()
+    before = [parameter.clone() for parameter in network.parameters()]
+    optimisation = Optimisation(network, named_recipe("default", "cssfenet").training, torch.half)
+
+    def overflow(gradients):
+        gradients[0].view(-1)[0] = torch.inf
+
+    optimisation.step(sum(p.sum() for p in network.parameters()), 0.1, 0, overflow)
+    assert all(map(torch.equal, network.parameters(), before))
+    optimisation.step(sum(p.sum() for p in network.parameters()), 0.1, 1, lambda _: None)
+    assert not any(map(torch.equal, network.parameters(), before))

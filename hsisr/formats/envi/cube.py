@@ -2,17 +2,18 @@
 
 import gzip
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from hsisr.core.cube import Source
+from hsisr.core.cube import Source, shape_text
 from hsisr.core.errors import FormatError
-from hsisr.core.metadata import list_items
+from hsisr.core.metadata import Metadata, list_items
 from hsisr.core.window import Window
-from hsisr.formats.base import AXES, OutputProfile, Sink, StoredCube, box, permutation
+from hsisr.formats.base import AXES, OutputProfile, Sink, Sliceable, StoredCube, box, permutation
 from hsisr.formats.envi.header import (
     format_header,
     integer,
@@ -21,6 +22,7 @@ from hsisr.formats.envi.header import (
     read_metadata,
 )
 from hsisr.formats.envi.map_info import georeference_keys
+from hsisr.formats.envi.pairing import find_data
 from hsisr.formats.raw import MAPPED_BYTES, RawArray, scratch_file
 
 DATA_TYPES = {
@@ -28,48 +30,11 @@ DATA_TYPES = {
     12: "u2", 13: "u4", 14: "i8", 15: "u8",
 }  # fmt: skip
 LAYOUTS = {"bsq": "brc", "bil": "rbc", "bip": "rcb"}
-DATA_SUFFIXES = (
-    ".img",
-    ".dat",
-    ".raw",
-    ".bsq",
-    ".bil",
-    ".bip",
-    ".bin",
-    ".envi",
-    ".cube",
-    ".hyspex",
-)
+NOT_IMAGES = {"spectral library": "a spectral library", "meta file": "a list of other files"}
+NOT_RAW = re.compile("hdf|netcdf|nitf|mrsid|ecw|dicom", re.IGNORECASE)
 
 
-def _siblings(path: Path, names: list[str]) -> list[Path]:
-    """The files beside `path` that have one of the names, in that order and in any case."""
-    wanted = [name.lower() for name in names]
-    found = [file for file in path.parent.iterdir() if file.name.lower() in wanted]
-    found.sort(key=lambda file: (wanted.index(file.name.lower()), file.name not in names))
-    return [file for file in found if file.is_file()]
-
-
-def find_header(data: Path) -> Path | None:
-    return next(iter(_siblings(data, [data.name + ".hdr", data.stem + ".hdr"])), None)
-
-
-def _find_data(header: Path, size: int) -> Path:
-    found = _siblings(header, [header.stem + suffix for suffix in ("", *DATA_SUFFIXES, ".gz")])
-    found = [file for file in found if find_header(file) == header] or found
-    found = [file for file in found if file.stat().st_size == size] or found
-    if not found:
-        raise FormatError(
-            f"There is no data file beside the header {header}; put {header.stem}.img there, "
-            "or give the data file's own path."
-        )
-    if len(found) > 1:
-        names = " and ".join(file.name for file in found)
-        raise FormatError(f"{header} could describe {names}; give the data file's own path.")
-    return found[0]
-
-
-def _too_short(data: Path, found: int, size: int) -> FormatError:
+def too_short(data: Path, found: int, size: int) -> FormatError:
     return FormatError(
         f"The data file {data} is shorter than the header says ({found:,} of {size:,} bytes); "
         "copy it again, or correct the header."
@@ -81,7 +46,7 @@ def _unzipped(data: Path, size: int, target: IO[bytes]) -> IO[bytes]:
         while chunk := stream.read(min(MAPPED_BYTES, size - target.tell())):
             target.write(chunk)
     if target.tell() < size:
-        raise _too_short(data, target.tell(), size)
+        raise too_short(data, target.tell(), size)
     target.flush()
     return target
 
@@ -95,8 +60,33 @@ def _stored_type(header: dict[str, str], path: Path) -> np.dtype:
     return np.dtype("<>"[order] + DATA_TYPES[code])
 
 
+def describe(header_path: Path, image: Source) -> Metadata:
+    """What a header says of an image that has a format of its own."""
+    header = parse_header(header_path)
+    shape = tuple(integer(header, key, header_path) for key in ("lines", "samples", "bands"))
+    if shape != image.shape:
+        raise FormatError(
+            f"{header_path} describes {shape_text(shape)} values, but {image.name} has "
+            f"{shape_text(image.shape)}; correct or remove the header."
+        )
+    return read_metadata(header, shape[2], header_path)
+
+
+def _check_kind(header: dict[str, str], path: Path) -> None:
+    """Refuse a header that is not for an image of raw values."""
+    kind = header.get("file type", "")
+    for words, meaning in NOT_IMAGES.items():
+        if words in kind.lower():
+            raise FormatError(f"{path} describes {meaning}, not an image; give a cube.")
+    if NOT_RAW.search(kind):
+        raise FormatError(f"{path} describes a {kind} file; export it as ENVI Standard or GeoTIFF.")
+    if any(map(int, list_items(header.get("minor frame offsets", "")) or [])):
+        raise FormatError(f"{path} has 'minor frame offsets'; export the cube without them.")
+
+
 def open_envi(header_path: Path, data_path: Path | None = None) -> Source:
     header = parse_header(header_path)
+    _check_kind(header, header_path)
     shape = [integer(header, key, header_path) for key in ("lines", "samples", "bands")]
     dtype, offset = (
         _stored_type(header, header_path),
@@ -106,24 +96,26 @@ def open_envi(header_path: Path, data_path: Path | None = None) -> Source:
     interleave = interleave.strip().lower()
     if interleave not in LAYOUTS:
         raise FormatError(f"{header_path} needs 'interleave' set to bsq, bil or bip; correct it.")
-    for key in ("major frame offsets", "minor frame offsets"):
-        if any(int(item) for item in list_items(header.get(key, "")) or []):
-            raise FormatError(f"{header_path} has '{key}'; convert it with gdal_translate first.")
 
-    size = offset + math.prod(shape) * dtype.itemsize
-    data = data_path or _find_data(header_path, size)
+    padding = sum(map(int, list_items(header.get("major frame offsets", "")) or []))
+    size = offset + math.prod(shape) * dtype.itemsize + shape[0] * padding
+    data = data_path or find_data(header_path, size)
     zipped, found = integer(header, "file compression", header_path, 0), data.stat().st_size
     if found * (1032 if zipped else 1) < size:  # Deflate packs at most 1,032 bytes into one.
-        raise _too_short(data, found, size)
+        raise too_short(data, found, size)
     if not zipped and found >= 2 * size and found > 4096 and found % max(size, 1) == 0:
         raise FormatError(
             f"The data file {data} is {found // max(size, 1)} times as long as the header says; "
             "correct the header's 'data type', 'bands' or 'lines'."
         )
-    layout = LAYOUTS[interleave]
+    layout = "brc" if padding else LAYOUTS[interleave]
     stored_shape = [shape[axis] for axis in permutation(AXES, layout)]
 
-    def array(cube: StoredCube) -> RawArray:
+    def array(cube: StoredCube) -> Sliceable:
+        if padding:
+            from hsisr.formats import gdal
+
+            return gdal.Pixels(cube.held.enter_context(gdal.open_dataset(data, driver="ENVI")))
         file = cube.held.enter_context(scratch_file() if zipped else data.open("rb"))
         return RawArray(
             _unzipped(data, size, file) if zipped else file, stored_shape, dtype, offset
@@ -141,12 +133,13 @@ class EnviSink(Sink):
         interleave = metadata.interleave or "bsq"
         codes = {np.dtype(name): code for code, name in DATA_TYPES.items()}
         map_keys, self.notes = georeference_keys(metadata.georeference)
+        classes = "classes" in metadata.tags and len(metadata.label_bands) == bands
         keys = {
             "samples": columns,
             "lines": rows,
             "bands": bands,
             "header offset": 0,
-            "file type": "ENVI Standard",
+            "file type": "ENVI Classification" if classes else "ENVI Standard",
             "data type": codes[profile.dtype],
             "interleave": interleave,
             "byte order": 0,

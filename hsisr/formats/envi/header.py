@@ -2,16 +2,25 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from hsisr.core.errors import FormatError
-from hsisr.core.metadata import Metadata, list_items, split_provenance, with_provenance
+from hsisr.core.metadata import (
+    BAND_KIND,
+    DIVISOR,
+    Metadata,
+    list_items,
+    split_provenance,
+    with_provenance,
+)
 from hsisr.formats.envi.map_info import MAP_KEYS, read_georeference
 
 MAX_HEADER_BYTES = 2**24
 STRUCTURE_KEYS = (
     "samples", "lines", "bands", "header offset", "file type", "data type", "interleave",
     "byte order", "file compression", "data file", "major frame offsets", "minor frame offsets",
+    "read procedures",
 )  # fmt: skip
 NUMBER_LISTS = {
     "wavelength": "wavelengths",
@@ -24,14 +33,24 @@ OWN_KEYS = (
     "wavelength units", "band names", "bbl", "data ignore value",
 )  # fmt: skip
 MICROMETRES = ("µm", "μm", r"\xb5m")
+ESRI = "ESRI header"
+"""The `file type` that stands for the keys of an ArcGIS header, which GDAL reads."""
+STORED_DIVISOR = f"envi {DIVISOR}"
+"""The tag by which a GeoTIFF remembers that its scale was that divisor."""
+
+
+def is_esri(path: Path) -> bool:
+    return bool(re.search(rb"(?im)^\s*NROWS\s+\d", path.read_bytes()))
 
 
 def parse_header(path: Path) -> dict[str, str]:
-    """Keys in lower case; a value in braces keeps them, on one line."""
+    """A header's keys, in lower case, and its values, each on one line with any braces."""
     if path.stat().st_size > MAX_HEADER_BYTES:
         raise FormatError(f"{path} is too large to be an ENVI header; give the .hdr file.")
     lines = iter(path.read_text("utf-8-sig", "backslashreplace").strip().splitlines())
     if not next(lines, "").upper().startswith("ENVI"):
+        if is_esri(path):
+            return {"file type": ESRI}
         raise FormatError(
             f"{path} does not begin with the word ENVI; save the header as plain UTF-8 text."
         )
@@ -91,6 +110,10 @@ def read_metadata(header: Mapping[str, str], bands: int, path: Path) -> Metadata
         tags["original band names"], names = header["band names"], None
     for key in ("x start", "y start"):
         numbers(key, 1)
+    kinds = list_items(tags.pop(f"band {BAND_KIND}", "")) or []
+    if "classification" in header.get("file type", "").lower():
+        kinds = ["thematic"] * bands
+    band_tags = tuple({} if kind == "-" else {BAND_KIND: kind} for kind in kinds)
     units = header.get("wavelength units")
     good, nodata = numbers("bbl", bands), numbers("data ignore value", 1)
     return Metadata(
@@ -104,12 +127,13 @@ def read_metadata(header: Mapping[str, str], bands: int, path: Path) -> Metadata
         nodata=nodata[0] if nodata else None,
         georeference=read_georeference(header),
         tags=tags,
+        band_tags=band_tags if len(band_tags) == bands else None,
         provenance=provenance,
     )
 
 
 def _text(value: object) -> str:
-    """One line without braces, so that it can neither end its own value nor start another."""
+    """A value as one line without braces, so that it can neither end itself nor start another."""
     return " ".join(str(value).translate(str.maketrans("{}", "()")).split())
 
 
@@ -120,7 +144,12 @@ def braced(values: Iterable[object]) -> str:
 
 
 def metadata_keys(metadata: Metadata) -> dict[str, str]:
-    keys = {}
+    """The header's keys for all but the layout and the map."""
+    keys, tags = {}, dict(metadata.tags)
+    if divisor := tags.pop(STORED_DIVISOR, None):
+        restored = replace(metadata, tags={**tags, DIVISOR: divisor}, scales=None)
+        same = restored.divisor and set(metadata.scales or ()) == {1 / restored.divisor}
+        metadata = restored if same else replace(metadata, tags=tags)
     for name, value in with_provenance(metadata).items():
         key, items = _text(name).replace("=", " ").lower().lstrip("; "), list_items(value)
         if key == "description":

@@ -32,15 +32,28 @@ def _numbers(header: Mapping[str, str], key: str) -> list[float]:
     return [float(item) for item in list_items(header.get(key, "")) or []]
 
 
+def _as_gdal_reads(grid: Mapping[str, str]) -> dict[str, str]:
+    """The map keys, with the options in `map info` spelt in the one way that GDAL heeds."""
+    grid = dict(grid)
+    if items := list_items(grid.get("map info", "")):
+        pairs = (item.split("=", 1) for item in items if "=" in item)
+        options = {key.strip().lower(): value.strip() for key, value in pairs}
+        surveyed = re.search("Foot_US|US survey foot", grid.get("coordinate system string", ""))
+        if surveyed and options.get("units", "").lower() == "feet":
+            options["units"] = "US Feet"  # GDAL would put the international foot in its place.
+        float(options.get("rotation", 0))  # GDAL takes what is no number for zero.
+        items = [item for item in items if "=" not in item] + [*map("=".join, options.items())]
+        grid["map info"] = "{" + ", ".join(items) + "}"
+    return grid
+
+
 def read_georeference(header: Mapping[str, str]) -> Georeference:
-    grid = {key: header[key] for key in GRID_KEYS if key in header}
+    grid = _as_gdal_reads({key: header[key] for key in GRID_KEYS if key in header})
     mapped = _ask_gdal(grid) if "map info" in grid else Georeference()
     # Geo points are x, y, latitude, longitude, and count pixels from one.
     points = np.reshape(_numbers(header, "geo points"), (-1, 4)).tolist()
     gcps = tuple(ControlPoint(y - 1, x - 1, lon, lat) for x, y, lat, lon in points)
-    if mapped.transform:
-        gcps = ()
-    crs = WGS84 if gcps else mapped.crs
+    crs = WGS84 if gcps and not mapped.transform else mapped.crs
     return Georeference(crs, mapped.transform, gcps, _read_rpcs(header), grid)
 
 
@@ -83,6 +96,7 @@ def _grid_keys(georeference: Georeference) -> Mapping[str, str]:
             gdal.write_georeference(dataset, Georeference(georeference.crs, georeference.transform))
         text = Path(folder, "pixel.hdr").read_text("utf-8")
     keys = dict(re.findall(rf"^({'|'.join(GRID_KEYS)}) = (.*)$", text, re.MULTILINE))
+    keys = _as_gdal_reads(keys)
     wanted = np.array(georeference.transform)
     written = _ask_gdal(keys).transform if "map info" in keys else None
     tolerance = 1e-8 * np.abs(wanted[[1, 2, 4, 5]]).max()
@@ -95,12 +109,17 @@ def _grid_keys(georeference: Georeference) -> Mapping[str, str]:
 
 
 def _geo_points(georeference: Georeference) -> list[float]:
+    from rasterio.crs import CRS
     from rasterio.warp import transform
 
-    if georeference.crs is None:
-        raise FormatError("ENVI cannot hold control points without a CRS; write a .tif instead.")
+    wkt = WGS84 if georeference.transform else georeference.crs
+    crs = CRS.from_wkt(wkt) if wkt else CRS()
+    if not (crs.is_geographic or crs.is_projected):
+        raise FormatError(
+            "ENVI cannot hold control points in a local CRS, or in none; write a .tif instead."
+        )
     rows, columns, xs, ys, _ = zip(*georeference.gcps, strict=True)
-    longitudes, latitudes = transform(georeference.crs, "EPSG:4326", xs, ys)
+    longitudes, latitudes = transform(crs, "EPSG:4326", xs, ys)
     points = zip(columns, rows, latitudes, longitudes, strict=True)
     return [number for x, y, lat, lon in points for number in (x + 1, y + 1, lat, lon)]
 
@@ -113,7 +132,7 @@ def georeference_keys(georeference: Georeference) -> tuple[dict[str, str], list[
         keys.update(_grid_keys(georeference))
     if georeference.gcps:
         lists["geo points"] = [*_geo_points(georeference)]
-        if georeference.crs != WGS84:
+        if georeference.crs != WGS84 and not georeference.transform:
             notes.append("ENVI holds control points as latitude and longitude, without heights.")
     if rpcs := georeference.rpcs:
         terms = [term for name in RPC_POLYNOMIALS for term in rpcs[name].split()]

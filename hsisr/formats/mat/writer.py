@@ -1,6 +1,5 @@
 """Writes MAT files: version 5, or 7.3 for large cubes."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from hsisr.core.metadata import Metadata
 from hsisr.core.window import Window
 from hsisr.formats.base import MemorySink, OutputProfile, Sink, box
-from hsisr.formats.mat.reader import RECORD, RECORD_VERSION
+from hsisr.formats.mat.reader import RECORD
 from hsisr.formats.mat.variables import CLASSES
 
 LARGEST_CLASSIC = 256 * 2**20
@@ -20,14 +19,13 @@ CHUNK = 256
 
 def _companions(metadata: Metadata) -> dict[str, Any]:
     """Plain variables for MATLAB's users, and a JSON record of everything for the way back."""
-    record = {"format_version": RECORD_VERSION, **metadata.to_record()}
     numbers = {
         "wavelengths": metadata.wavelengths,
         "fwhm": metadata.fwhm,
         "nodata": metadata.nodata,
     }
     variables = {name: np.array(v, float, ndmin=2) for name, v in numbers.items() if v is not None}
-    return {**variables, RECORD: json.dumps(record)}
+    return {**variables, RECORD: metadata.to_record()}
 
 
 def _cube_name(metadata: Metadata) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -12,15 +11,12 @@ import tifffile
 from hsisr.core.cube import Source
 from hsisr.core.errors import FormatError
 from hsisr.core.metadata import Metadata
-from hsisr.formats.base import (
-    Box,
-    ReadOptions,
-    StoredCube,
-    ask_for_band_axis,
-    layout_with_bands_at,
-)
+from hsisr.formats.band_axis import ask_for_band_axis, check_band_axis
+from hsisr.formats.base import Box, ReadOptions, StoredCube, layout_with_bands_at
 from hsisr.formats.raw import RawArray, scratch_file, spool
+from hsisr.formats.sidecars import add_sidecars
 from hsisr.formats.tiff.integrity import checked_tiff, ends_within, image_pages
+from hsisr.formats.tiff.microscopy import is_one_of_several_files, stack_metadata
 
 TALLEST_STRIP = 512
 """Compressed strips taller than this are decoded once, not once for every window."""
@@ -30,55 +26,49 @@ def open_tiff(path: Path, options: ReadOptions) -> Source:
     with checked_tiff(path) as (tiff, damage):
         pages = image_pages(tiff)
         stacked = len(pages) > 1 or (tiff.imagej_metadata or {}).get("images", 1) > 1
+        if not (stacked or options.plane) and is_one_of_several_files(tiff):
+            raise FormatError(f"{path} is part of a multi-file OME set; give the folder.")
         stack = _open_stack(path, tiff, pages, options) if stacked else None
         if damage.found or not ends_within(tiff):
             raise FormatError(f"{path} is cut short or damaged; copy it again.")
-    if stack:
-        return stack
-    from hsisr.formats.tiff.geotiff import GdalCube
+        if stack:
+            return stack
+        from hsisr.formats.gdal_cube import GdalCube
 
-    first = pages[0]
-    return GdalCube(path, "GTiff", first.compression != 1 and first.rowsperstrip > TALLEST_STRIP)
+        first = pages[0]
+        cube = GdalCube(
+            path, "GTiff", first.compression != 1 and first.rowsperstrip > TALLEST_STRIP
+        )
+        if tiff.is_ome or tiff.is_imagej:
+            # The description gives the old size and layout, and would be false of any result.
+            tags = {k: v for k, v in cube.metadata.tags.items() if k != "TIFFTAG_IMAGEDESCRIPTION"}
+            described = stack_metadata(tiff, cube.shape[2])
+            cube.metadata = replace(cube.metadata, tags=tags).completed(described)
+    return cube
 
 
-def _band_axis(path: Path, shape: tuple[int, ...], bare_array: bool) -> int:
-    """Pages are bands, unless the file is an array of unnamed axes that may have its bands last."""
+def _band_axis(path: Path, shape: tuple[int, ...]) -> int:
+    """The likely band axis of an array that was saved without names for its axes."""
     pages, rows, columns = shape
-    if not bare_array or rows == columns:
-        return 0
-    if pages == rows:
+    if rows != columns and pages == rows:
         return 2
-    if pages < min(rows, columns):
+    if rows == columns or pages < min(rows, columns):
         return 0
     raise ask_for_band_axis(str(path), shape)
 
 
-def _stack_metadata(path: Path, tiff: tifffile.TiffFile, bands: int) -> Metadata:
-    metadata = Metadata()
-    if tiff.is_ome:
-        root = ElementTree.fromstring(tiff.ome_metadata or "")
-        channels = [channel.attrib for channel in root.iterfind(".//{*}Channel")]
-        if len(channels) == bands and all("EmissionWavelength" in c for c in channels):
-            metadata = Metadata(
-                wavelengths=tuple(float(c["EmissionWavelength"]) for c in channels),
-                wavelength_units=channels[0].get("EmissionWavelengthUnit", "nm"),
-            )
-        if len(channels) == bands and all("Name" in c for c in channels):
-            metadata = replace(metadata, band_names=tuple(c["Name"] for c in channels))
-    labels = (tiff.imagej_metadata or {}).get("Labels")
-    if isinstance(labels, list) and len(labels) == bands:
-        metadata = replace(metadata, band_names=tuple(labels))
-    if tiff.is_geotiff or "GDAL_NODATA" in tiff.pages.first.tags:
-        from hsisr.formats import gdal
+def _georeferenced(path: Path, tiff: tifffile.TiffFile) -> Metadata:
+    """What the GeoTIFF tags of a stack's first page say."""
+    if not (tiff.is_geotiff or "GDAL_NODATA" in tiff.pages.first.tags):
+        return Metadata()
+    from hsisr.formats import gdal
 
-        with gdal.open_dataset(path, driver="GTiff") as dataset:
-            georeference = gdal.read_georeference(dataset)
-            metadata = replace(metadata, georeference=georeference, nodata=dataset.nodata)
-    return metadata
+    with gdal.open_dataset(path, driver="GTiff") as dataset:
+        return Metadata(georeference=gdal.read_georeference(dataset), nodata=dataset.nodata)
 
 
 def _decoded_pages(path: Path, offsets: list[int]) -> Iterator[tuple[Box, np.ndarray]]:
-    """Through GDAL, which has the LZW and JPEG decoders that tifffile lacks by itself."""
+    """Each page's pixels, from GDAL, which has the LZW and JPEG decoders that tifffile lacks."""
     from hsisr.formats import gdal
 
     for index, offset in enumerate(offsets):
@@ -102,8 +92,9 @@ def _open_stack(
     axis = options.band_axis
     if axis is None:
         axis = 2 if series.axes[:2] == "YX" and series.ndim > 2 else None
+    assumed = axis is None and series.kind == "shaped" and series.axes == "QYX"
     if axis is None:
-        axis = _band_axis(path, shape, series.kind == "shaped" and series.axes[0] == "Q")
+        axis = _band_axis(path, shape) if assumed else 0
     start = series.dataoffset if series.size == np.prod(shape) else None
     offsets, dtype = [page.offset for page in pages], first.dtype.newbyteorder(tiff.byteorder)
 
@@ -113,5 +104,11 @@ def _open_stack(
         file = cube.held.enter_context(scratch_file())
         return spool(file, shape, cube.dtype, _decoded_pages(path, offsets))
 
-    metadata = _stack_metadata(path, tiff, shape[axis])
-    return StoredCube(path, layout_with_bands_at(axis), shape, dtype, metadata, array)
+    metadata = stack_metadata(tiff, shape[axis]).completed(_georeferenced(path, tiff))
+    cube = StoredCube(path, layout_with_bands_at(axis), shape, dtype, metadata, array)
+    if assumed:
+        check_band_axis(cube, axis, doubtful=2 * shape[0] > min(shape[1:]))
+    add_sidecars(cube, path, "GTiff")
+    if axis:  # Its pages are no images, so it is no stack to a viewer.
+        cube.metadata = replace(cube.metadata, stack=None)
+    return cube

@@ -2,16 +2,32 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from hsisr.core.metadata import Metadata, split_provenance, with_provenance
+import numpy as np
+from rasterio.enums import ColorInterp
+
+from hsisr.core.errors import FormatError
+from hsisr.core.metadata import (
+    BAND_KIND,
+    DIVISOR,
+    Metadata,
+    list_items,
+    split_provenance,
+    with_provenance,
+)
 from hsisr.formats import gdal
+from hsisr.formats.envi import header
+from hsisr.formats.envi.map_info import MAP_KEYS
 
 OWN_BAND_TAGS = ("wavelength", "wavelength_units", "fwhm", "bbl")
 STALE = ("statistics_", "area_or_point", "tifftag_xres", "tifftag_yres", "tifftag_resolution",
          "tifftag_minsample", "tifftag_maxsample", "tifftag_software")  # fmt: skip
 """Tags that stop being true when the pixels change."""
-NAMED_WAVELENGTH = re.compile(r"(\d+\.?\d*)\s*(nm|nanometers|micrometers)\b", re.IGNORECASE)
+CLASS_COLOURS = "class lookup"
+"""ENVI's key for a palette: red, green and blue of each class in turn."""
 
 
 def _numbers(texts: Iterable[str | None]) -> tuple[float, ...] | None:
@@ -27,18 +43,34 @@ def _current(tags: Mapping[str, str]) -> dict[str, str]:
 
 
 def _spectrum(dataset: Any, bands: list[dict[str, str]]) -> dict[str, Any]:
-    """Wavelengths from the band tags, else GDAL's imagery domain, else the band descriptions."""
+    """Wavelengths from the band tags, or else from GDAL's imagery domain."""
     units = bands[0].get("wavelength_units") or dataset.tags().get("wavelength_units")
     centres, widths = (_numbers(tags.get(key) for tags in bands) for key in ("wavelength", "fwhm"))
     if not centres:
         imagery = [dataset.tags(band, ns="IMAGERY") for band in dataset.indexes]
         if centres := _numbers(tags.get("CENTRAL_WAVELENGTH_UM") for tags in imagery):
             units, widths = "Micrometers", _numbers(tags.get("FWHM_UM") for tags in imagery)
-    if not centres:
-        found = [NAMED_WAVELENGTH.search(name or "") for name in dataset.descriptions]
-        if (centres := _numbers(match and match[1] for match in found)) and found[0]:
-            units = found[0][2]
     return {"wavelengths": centres, "wavelength_units": units, "fwhm": widths}
+
+
+def _header_keys(dataset: Any) -> Metadata:
+    """What the keys of an ENVI header say, where a program has copied them into the tags."""
+    tags = {**dataset.tags(), **dataset.tags(ns="ENVI")}
+    keys = {name.lower().replace("_", " "): value for name, value in tags.items()}
+    valid = {}
+    for key in set(keys) & set(header.OWN_KEYS) - set(MAP_KEYS) | set(keys) & {DIVISOR}:
+        with suppress(FormatError):  # The copy outlives a change of the bands.
+            header.read_metadata({key: keys[key]}, dataset.count, Path())
+            valid[key] = keys[key]
+    return header.read_metadata(valid, dataset.count, Path())
+
+
+def _is_alpha(dataset: Any, band: int) -> bool:
+    """GDAL tags the last of any four bytes as alpha, so there the values must look like it too."""
+    if dataset.colorinterp[band - 1] != ColorInterp.alpha or dataset.count != 4:
+        return bool(dataset.colorinterp[band - 1] == ColorInterp.alpha)
+    values = dataset.read(band, out_shape=(min(dataset.height, 32), min(dataset.width, 256)))
+    return bool(np.isin(values, (0, 255, 65535)).mean() > 0.9)
 
 
 def read_metadata(dataset: Any) -> Metadata:
@@ -52,8 +84,16 @@ def read_metadata(dataset: Any) -> Metadata:
             tags["units"] = unit
     good = _numbers(tags.get("bbl") for tags in lowered)
     tags, provenance = split_provenance(_current(dataset.tags()))
+    for band, colour in enumerate(dataset.colorinterp):
+        if colour == ColorInterp.alpha and _is_alpha(dataset, band + 1):
+            others[band][BAND_KIND] = "alpha"
+        elif colour == ColorInterp.palette:
+            palette = np.array([rgba[:3] for rgba in dataset.colormap(band + 1).values()])
+            if np.ptp(palette, axis=1).any():  # A palette of greys only says how to show values.
+                others[band][BAND_KIND] = "thematic"
+                tags[CLASS_COLOURS] = "{" + ", ".join(map(str, palette[:256].flat)) + "}"
     names = tuple(name or "" for name in dataset.descriptions)
-    return Metadata(
+    metadata = Metadata(
         **_spectrum(dataset, lowered),
         band_names=names if any(names) else None,
         good_bands=tuple(flag != 0 for flag in good) if good else None,
@@ -65,6 +105,7 @@ def read_metadata(dataset: Any) -> Metadata:
         band_tags=tuple(others) if any(others) else None,
         provenance=provenance,
     )
+    return metadata.completed(_header_keys(dataset))
 
 
 def _update(dataset: Any, band: int, tags: Mapping[str, object]) -> None:
@@ -73,13 +114,26 @@ def _update(dataset: Any, band: int, tags: Mapping[str, object]) -> None:
     dataset.update_tags(band, **dict(zip(names, tags.values(), strict=True)))
 
 
+def _write_imagery(dataset: Any, metadata: Metadata) -> None:
+    """Write the wavelengths in the domain where GDAL and QGIS look for them."""
+    centres, own = metadata.nanometres or (), metadata.wavelengths or ()
+    for band, centre in enumerate(centres):
+        tags = {"CENTRAL_WAVELENGTH_UM": f"{centre / 1e3:.12g}"}
+        if metadata.fwhm and own[band]:
+            tags["FWHM_UM"] = f"{metadata.fwhm[band] * centre / own[band] / 1e3:.12g}"
+        dataset.update_tags(band + 1, ns="IMAGERY", **tags)
+
+
 def write_metadata(dataset: Any, metadata: Metadata) -> None:
     tags, scales = with_provenance(metadata), metadata.scales
-    factor = _numbers([tags.get("reflectance scale factor")])
-    if factor and factor[0] and not scales and not metadata.offsets:
+    if metadata.divisor and not scales and not metadata.offsets:
         # GDAL's readers do not know ENVI's divisor, but they apply a scale.
-        scales = (1 / factor[0],) * dataset.count
-        del tags["reflectance scale factor"]
+        scales = (1 / metadata.divisor,) * dataset.count
+        tags[header.STORED_DIVISOR] = tags.pop(DIVISOR)
+    colours = _numbers(list_items(tags.get(CLASS_COLOURS, "")) or ())
+    if colours and metadata.label_bands and dataset.dtypes in (("uint8",), ("uint16",)):
+        triples = zip(*[map(int, colours)] * 3, strict=False)
+        dataset.write_colormap(1, dict(enumerate(triples)))
     _update(dataset, 0, tags)
     if scales:
         dataset.scales = scales
@@ -96,4 +150,8 @@ def write_metadata(dataset: Any, metadata: Metadata) -> None:
         if unit := others.pop("units", None):
             dataset.set_band_unit(index + 1, unit)
         _update(dataset, index + 1, others | {key: values[index] for key, values in own.items()})
+    if alphas := [band for band, kind in metadata.band_kinds.items() if kind == "alpha"]:
+        colours_of = enumerate(dataset.colorinterp)
+        dataset.colorinterp = [ColorInterp.alpha if b in alphas else c for b, c in colours_of]
+    _write_imagery(dataset, metadata)
     gdal.write_georeference(dataset, metadata.georeference)

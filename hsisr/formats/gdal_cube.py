@@ -1,0 +1,48 @@
+"""A cube that GDAL reads: GeoTIFF, JPEG 2000, ArcGIS's BIL, and PNG of 16 bits."""
+
+from pathlib import Path
+
+import numpy as np
+from rasterio.enums import MaskFlags
+from rasterio.windows import Window as GdalWindow
+
+from hsisr.core.window import Window
+from hsisr.formats import gdal
+from hsisr.formats.base import Sliceable, StoredCube, reading
+from hsisr.formats.gdal_tags import read_metadata
+from hsisr.formats.raw import scratch_file, spool
+
+LARGEST_BLOCK = 256
+
+
+class GdalCube(StoredCube):
+    def __init__(self, path: Path, driver: str, one_strip: bool = False) -> None:
+        """`one_strip` is for a file that can only be decoded from its start."""
+        dataset = self.dataset = gdal.open_dataset(path, driver=driver)
+        shape = (dataset.count, dataset.height, dataset.width)
+        dtype = np.dtype(dataset.dtypes[0].replace("complex_int16", "complex64"))
+
+        def array(cube: StoredCube) -> Sliceable:
+            pixels = gdal.Pixels(dataset)
+            if not one_strip:
+                return pixels
+            return spool(cube.held.enter_context(scratch_file()), shape, dtype, pixels.strips())
+
+        super().__init__(path, "brc", shape, dtype, read_metadata(dataset), array)
+        self.held.enter_context(dataset)
+        height, width = dataset.block_shapes[0]
+        self.block = height if height == width <= LARGEST_BLOCK else None
+        self.files = tuple(dict.fromkeys([path, *map(Path, dataset.files)]))
+        # Alpha and no-data are heeded for all formats alike. No flag means a band's own mask.
+        flags = dataset.mask_flag_enums
+        self._masks = [1] if flags[0] == [MaskFlags.per_dataset] else list(dataset.indexes)
+        self.masked = flags[0] == [MaskFlags.per_dataset] or not all(flags)
+
+    def excluded(self, window: Window) -> np.ndarray | None:
+        if not self.masked:
+            return None
+        with reading(self.name):
+            valid = self.dataset.read_masks(
+                self._masks, window=GdalWindow.from_slices(*window.slices)
+            )
+        return (valid == 0).transpose(1, 2, 0)
