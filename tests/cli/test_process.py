@@ -54,8 +54,15 @@ def test_help_names_no_python_type(cli, command):
 
 
 @pytest.mark.parametrize(
-    "words", [["info"], ["upscale", "-s", 2], ["evaluate", "-s", 2], ["degrade", "-s", 2], ["train", "--data"]]
-)  # fmt: skip
+    "words",
+    [
+        ["info"],
+        ["upscale", "-s", 2],
+        ["evaluate", "-s", 2],
+        ["degrade", "-s", 2],
+        ["train", "--data"],
+    ],
+)
 def test_a_link_to_itself_is_a_clear_error(cli, words):
     Path("loop.hdr").symlink_to("loop.hdr")
     cli(*words, "loop.hdr").refused(1, "loop.hdr", "link")

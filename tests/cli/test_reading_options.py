@@ -65,8 +65,13 @@ def test_masks_join_and_may_be_logical(cli):
 
 @pytest.mark.parametrize(
     "words",
-    [["--bands", 1, "--bands", 2], ["-s", 4], ["--output", "b.tif"], ["--variable", "a", "--variable=b"]],
-)  # fmt: skip
+    [
+        ["--bands", 1, "--bands", 2],
+        ["-s", 4],
+        ["--output", "b.tif"],
+        ["--variable", "a", "--variable=b"],
+    ],
+)
 def test_an_option_of_one_value_may_not_be_repeated(cli, words):
     cli("upscale", "a.npy", *BICUBIC, *words).refused(2, "takes one value")
 
