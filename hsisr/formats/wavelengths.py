@@ -83,7 +83,10 @@ def _number(cell: str) -> float | None:
 
 
 def _table(text: str, bands: int) -> tuple[np.ndarray, list[str]]:
-    """(columns, bands) of numbers, and for each column its heading and its first cell."""
+    """(columns, bands) of numbers, and for each column its heading and its first cell.
+
+    A row that keeps the table from fitting the bands is raised as a ValueError.
+    """
     lines = re.sub(r"[^\n]*=\s*[{\[]|[{}]|(?<=[0-9])\]", "", text).splitlines()
     rows = [row for row in _cells(lines) if row]
     if any(len(row) >= bands > len(rows) for row in rows):  # It runs across the page.
@@ -96,15 +99,15 @@ def _table(text: str, bands: int) -> tuple[np.ndarray, list[str]]:
     if len(data) != bands:
         listed = [_number(row[i]) for row, at in zip(rows, places, strict=True) for i in at]
         wrapped = len(listed) == bands and mostly_in_order(np.array(listed))
+        odd = [row for row, at in zip(rows, places, strict=True) if at not in (usual, ())]
+        if odd and not wrapped:
+            raise ValueError(" | ".join(odd[0]))
         return np.array([listed] if wrapped else []), [text]
-    above = rows[: places.index(usual)]
-    heading = above[-1] if above else []
-    if heading[:1] == ["#"] and len(heading) > len(data[0]):
-        heading = heading[1:]
+    above = [row[1:] if row[0] == "#" and len(row) > len(data[0]) else row
+             for row in rows[: places.index(usual)]]  # fmt: skip
+    headings = [row for row in above if len(row) == len(data[0])][-2:]  # Names, and then units.
     table = np.array([[_number(row[i]) for i in usual] for row in data]).T
-    if len(heading) != len(data[0]):
-        return table, [f"\n{data[0][i]}" for i in usual]
-    return table, [f"{heading[i]}\n{data[0][i]}" for i in usual]
+    return table, [f"{' '.join(row[i] for row in headings)}\n{data[0][i]}" for i in usual]
 
 
 def _columns(table: np.ndarray, labels: list[str]) -> tuple[int | None, int | None]:
@@ -131,7 +134,13 @@ def _columns(table: np.ndarray, labels: list[str]) -> tuple[int | None, int | No
 def _read_table(path: Path, source: Source) -> Metadata:
     with reading(path):
         text = path.read_text("utf-8-sig", "replace")
-    table, labels = _table(text, source.shape[2])
+    try:
+        table, labels = _table(text, source.shape[2])
+    except ValueError as row:
+        raise FormatError(
+            f"The row '{row}' of {path} is unlike the others; give each of the "
+            f"{source.shape[2]} bands the same columns, of plain numbers."
+        ) from None
     centre, width = _columns(table, labels) if len(table) else (None, None)
     if centre is None:
         raise FormatError(

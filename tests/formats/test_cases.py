@@ -66,7 +66,7 @@ def test_its_enlargement_opens_elsewhere_with_its_metadata(case, output):
     coarse = source.data[:rows, :columns]
     assert (values.shape, values.dtype) == (blocks(coarse, 2).shape, case["dtype"])
     assert nodata == case.get("nodata")
-    gaps = [np.isnan(cube) | (cube == (nodata or -32768)) for cube in (values, coarse)]
+    gaps = [np.isnan(cube) | (cube == float(nodata or -32768)) for cube in (values, coarse)]
     assert (gaps[0] == blocks(gaps[1], 2)).all()
     assert values[~gaps[0]].mean() == pytest.approx(coarse[~gaps[1]].mean(), rel=0.05)
     if case.get("wavelengths"):

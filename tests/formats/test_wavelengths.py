@@ -31,6 +31,8 @@ def read(text):
         ("wavelength,band\n450.5,1\n550,2\n650,3", None),
         ("FWHM (nm),Wavelength (nm)\n9,450.5\n9,550\n9,650", 9),
         ("Wavelength (µm);FWHM (nm)\n0,4505;9\n0,55;9\n0,65;9", 0.009),
+        ("band,wavelength,fwhm\n-,nm,nm\n1,450.5,9\n2,550,9\n3,650,9", 9),
+        ("band,wavelength,fwhm\n,nm,nm\n1,450.5,9\n2,550,9\n3,650,9", 9),
         ("450,5;5.2\n550;5.2\n650;5.2", 5.2),
         ("1;450,5\n2;550\n3;650", None),
         ("1,450.5,5\n2,550,5\n3,650,5", 5),
@@ -58,6 +60,11 @@ def test_wavenumbers_are_not_nanometres(heading):
 def test_wavelengths_that_could_be_misread_are_refused(text):
     with pytest.raises(hsisr.FormatError, match=r"3 bands|decimal comma"):
         read(text)
+
+
+def test_a_bad_cell_is_named():
+    with pytest.raises(hsisr.FormatError, match="#N/A"):
+        read("1,450.5,9\n2,#N/A,9\n3,650,9")
 
 
 @pytest.mark.parametrize("unit", [1, 1e-3])
