@@ -24,7 +24,6 @@ WIDTH = 48
 FEATURES = 2 * 4 * WIDTH
 """The mean response of each filter in four layers, to each of two groups of components."""
 USUAL_SIDE = 24
-MARGIN = 2.0
 
 
 def largest_side(scale: int) -> int:
@@ -51,10 +50,9 @@ def safe_share(logits: Tensor) -> Tensor:
     """(N,): how much of the detail to add, so that it does no harm if the blur is mistaken.
 
     A soft scene that was hardly blurred looks like a crisp one that was, and undoing a blur that is
-    not there is worse than doing nothing. The estimator learns a low quantile of the share of the
-    detail that would be best. Up to twice the best share is still no worse than none.
+    not there is worse than doing nothing. The estimator learns the share for which harm is rare.
     """
-    return (MARGIN * (1 + logits[:, SAFE_SHARE])).clamp(0.1, 1)
+    return (1 + logits[:, SAFE_SHARE]).clamp(0.1, 1)
 
 
 def expected_mtf(condition: Tensor, scale: int) -> Tensor:

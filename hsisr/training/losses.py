@@ -13,8 +13,8 @@ from hsisr.training.recipe import TrainingSettings
 
 BLUR_WEIGHT = 0.1
 MTF_WEIGHT = 0.3
-RISK = 0.03
-"""The share of the patches on which an estimated blur may do harm."""
+HARM_WEIGHT = 4.0
+"""For the share of the detail, a decibel below bicubic counts this much more than one above."""
 
 
 class Prediction(NamedTuple):
@@ -66,11 +66,16 @@ def blur_loss(logits: Tensor, blur: Tensor) -> Tensor:
     )
 
 
-def share_loss(logits: Tensor, detail: Tensor, wanted: Tensor) -> Tensor:
-    """(N,): the quantile loss of the estimator's guess at the best multiple of the detail."""
-    best = (detail * wanted).sum((1, 2, 3)) / ((detail * detail).sum((1, 2, 3)) + 1e-12)
-    excess = 1 + logits[:, SAFE_SHARE] - best.clamp(0, 2)
-    return torch.maximum((1 - RISK) * excess, -RISK * excess)
+def _decibels(ratios: Tensor) -> Tensor:
+    """Proportional to the loss in dB against bicubic. The offset keeps an exact result finite."""
+    return ((ratios + 0.05) / 1.05).log()
+
+
+def share_loss(logits: Tensor, error: Tensor, plain: Tensor, valid: Tensor) -> Tensor:
+    """(N,): the loss if only the estimator's share of the detail is added to bicubic."""
+    share = 1 + logits[:, SAFE_SHARE, None, None, None]
+    losses = _decibels(relative_errors(plain.lerp(error.detach(), share), plain, valid))
+    return losses + HARM_WEIGHT * losses.relu()
 
 
 def total_loss(prediction: Prediction, batch: Batch, training: TrainingSettings) -> Tensor:
@@ -83,12 +88,10 @@ def total_loss(prediction: Prediction, batch: Batch, training: TrainingSettings)
         cubic = torch.from_numpy(enlargement(batch.coarse.shape[-1], batch.scale)).to(result)
         plain = cubic @ batch.coarse @ cubic.T - batch.truth
         ratios = relative_errors(error, plain, batch.valid)
-        # The logarithm is what a gain in dB measures; the offset keeps it finite for exact results.
-        loss = ((ratios + 0.05).log() if training.loss == "decibel" else ratios).mean()
+        loss = (_decibels(ratios) if training.loss == "decibel" else ratios).mean()
         if logits is not None and training.blur == "mix":
             untold = (batch.blur * batch.told).any(1).logical_not()
-            misses = share_loss(logits, (error - plain).detach() * batch.valid, -plain)
-            loss = loss + (misses * untold).mean()
+            loss = loss + (share_loss(logits, error, plain, batch.valid) * untold).mean()
     if training.fd_weight:
         loss = loss + training.fd_weight * feature_diversity(features)
     if training.ssg_weight:

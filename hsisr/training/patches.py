@@ -20,6 +20,8 @@ TOLD_SHARE = 0.3
 NOISY_SHARE = 0.3
 GRAINY_SHARE = 0.6
 """Of the photographs."""
+DEFOCUSED_SHARE = 0.6
+"""Of the drawn charts."""
 GEOCORRECTED_SHARE = 0.15
 """Of the Gaussian blurs."""
 GLINT_SHARE = 0.06
@@ -161,7 +163,9 @@ class PatchSampler:
 
         if chip.photograph:
             truth, unfiltered = variation.invent_channels(truth, rng), blur.kind == "none"
-            if rng.random() < (training.softened_unfiltered if unfiltered else training.softened):
+            if chip.group == DRAWN and happens(DEFOCUSED_SHARE):
+                truth = variation.defocus(truth, scale, rng)
+            elif rng.random() < (training.softened_unfiltered if unfiltered else training.softened):
                 truth = variation.soften(truth, scale, unfiltered, rng)
             if happens(GRAINY_SHARE):
                 truth = variation.grainy(truth, rng)
