@@ -61,10 +61,15 @@ def test_the_paper_recipes_use_the_published_losses(model, expected):
     assert loss == pytest.approx(expected, abs=1e-6)
 
 
-def test_the_safe_share_settles_at_a_low_quantile_of_the_best_shares():
-    best, guesses = torch.linspace(0, 1, 101).view(-1, 1, 1, 1), torch.linspace(0, 1, 101)
+@pytest.mark.parametrize(("mistaken", "least", "most"), [(0, 0.95, 1.0), (30, 0.5, 0.62)])
+def test_the_safe_share_falls_until_a_mistaken_blur_does_no_harm(mistaken, least, most):
+    """Where the blur is mistaken, 0.3 of the detail would be best, and 0.6 is as good as none."""
+    plain, valid = torch.ones(100, 2, 1, 1), torch.ones(100, 1, 1, 1)
+    detail = torch.zeros_like(plain)
+    detail[:, 0], detail[:mistaken, 0] = -1, -1 / 0.3
+    shares = torch.linspace(0, 1, 101)
     totals = [
-        losses.share_loss(torch.full((101, OUTPUTS), guess - 1), 0 * best + 2, 2 * best).sum()
-        for guess in guesses
+        losses.share_loss(torch.full((100, OUTPUTS), share - 1), plain + detail, plain, valid).sum()
+        for share in shares
     ]
-    assert guesses[torch.stack(totals).argmin()] == pytest.approx(losses.RISK, abs=0.005)
+    assert least <= shares[torch.stack(totals).argmin()] <= most

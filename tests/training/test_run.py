@@ -31,7 +31,7 @@ patch = 6
 batch = 2
 learning_rate = 0.005
 {}"""
-TRAIN = ["train", "--data", "a.npy", "--scale", 2, "--config", "tiny.toml"]
+TRAIN = ["train", "--data", "a.npy", "--config", "tiny.toml", "--scale", 2]
 
 
 def configure(network="modules = 2", training=""):
@@ -88,7 +88,7 @@ def test_the_starting_weights_are_kept_if_they_were_better(cli):
 def test_weights_of_another_scale_are_a_good_start_for_x3(cli, model):
     Path("tiny.toml").write_text("[training]\npatch = 4\nbatch = 1")
     start = V1 / f"{model}_x4.safetensors"
-    done = cli(*TRAIN, "--scale", 3, "--model", model, "--weights", start, "--steps", 1)
+    done = cli(*TRAIN[:-1], 3, "--model", model, "--weights", start, "--steps", 1)
     assert float(re.search(r"([-+][\d.]+) dB before", done.out)[1]) > 1
 
 
@@ -104,7 +104,7 @@ def test_one_run_trains_a_tail_for_each_of_its_scales(cli):
 
 @pytest.mark.parametrize("choice", [("--scale", 5), ("--scale", 3, "--recipe", "paper")])
 def test_a_scale_that_cannot_be_trained_is_refused(cli, choice):
-    cli(*TRAIN, *choice).refused(2, "choose 2, ")
+    cli(*TRAIN[:-2], *choice).refused(2, "choose 2, ")
 
 
 def test_the_average_weighs_each_step_by_the_recipe():
