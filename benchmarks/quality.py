@@ -26,7 +26,7 @@ def print_table(scenes: list[hsisr.Cube], cases: list[tuple[str, str, int]]) -> 
             mean = result.means[model]
             worst = min(row.gain for row in result.rows if row.model == model)
             cells += [f"{mean.gain:+.2f}", f"{worst:+.2f}", f"{mean.scores.sam:.2f}"]
-        print("| " + " | ".join(cells).replace("-", "−") + " |", flush=True)
+        print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def main(folder: str, cave: str | None = None) -> None:
