@@ -163,9 +163,11 @@ class PatchSampler:
 
         if chip.photograph:
             truth, unfiltered = variation.invent_channels(truth, rng), blur.kind == "none"
+            # A real cube's own finest pixels are soft, which matters most at the smallest scale.
+            softened = training.softened_unfiltered if unfiltered else training.softened * 4 / scale
             if chip.group == DRAWN and happens(DEFOCUSED_SHARE):
                 truth = variation.defocus(truth, scale, rng)
-            elif rng.random() < (training.softened_unfiltered if unfiltered else training.softened):
+            elif rng.random() < softened:
                 truth = variation.soften(truth, scale, unfiltered, rng)
             if happens(GRAINY_SHARE):
                 truth = variation.grainy(truth, rng)

@@ -19,8 +19,8 @@ SOFTNESS = (0.4, 1.1)
 """The range of standard deviations, in fine pixels; at x8 it is doubled, to matter as at x4."""
 UNFILTERED_SOFTNESS = (0.1, 0.4)
 """In coarse pixels: from almost nothing to beyond the box's 0.29."""
-DEFOCUS = (0.1, 0.6)
-"""In coarse pixels, for the edges of a drawn chart: up to beyond a usual sensor's 0.49."""
+DEFOCUS = (0.4, 2.4)
+"""In fine pixels, for the edges of a drawn chart; below x4 it shrinks with the scale."""
 TEXTURE = (0.05, 0.4)
 GRAIN = (0.003, 0.1)
 """The noise of a truth, over its standard deviation."""
@@ -107,7 +107,7 @@ def soften(patch: Tensor, scale: int, unfiltered: bool, rng: np.random.Generator
 
 def defocus(patch: Tensor, scale: int, rng: np.random.Generator) -> Tensor:
     """Blur a chart's edges, as a lens with little depth of field blurs a laboratory's objects."""
-    return smoothed(patch, rng.uniform(*DEFOCUS) * scale)
+    return smoothed(patch, rng.uniform(*DEFOCUS) * min(scale / 4, 1))
 
 
 def grainy(patch: Tensor, rng: np.random.Generator) -> Tensor:
