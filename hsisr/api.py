@@ -24,12 +24,15 @@ from hsisr.evaluation.report import Report
 from hsisr.evaluation.results import BASELINE, Evaluation, Row
 from hsisr.formats import conversion
 from hsisr.formats.base import MemorySink, OutputProfile, ReadOptions
+from hsisr.formats.guide import Guide, finest_ratio
 from hsisr.formats.inputs import (
     CubeLike,
+    Guiding,
     PathLike,
     Reading,
     like,
     opened,
+    opened_guides,
     path_or_none,
     read_options,
     several,
@@ -40,6 +43,7 @@ from hsisr.formats.writer import check_output, output_files
 from hsisr.runtime.degradation import Degradation
 from hsisr.runtime.options import Options
 from hsisr.sensor.blur import Blur
+from hsisr.sensor.resample import SCALES
 
 if TYPE_CHECKING:
     import torch
@@ -48,6 +52,10 @@ if TYPE_CHECKING:
     from hsisr.evaluation.checks import UpscaleSummary
     from hsisr.model.module import Model
     from hsisr.runtime.job import Job
+
+
+FINER = 1.2
+"""A guide must be so many times as fine as the cube."""
 
 
 class DeviceOptions(TypedDict, total=False):
@@ -60,7 +68,7 @@ class DeviceOptions(TypedDict, total=False):
     ensemble: bool
 
 
-class RunOptions(DeviceOptions, Reading, total=False):
+class RunOptions(DeviceOptions, Reading, Guiding, total=False):
     pass
 
 
@@ -82,12 +90,27 @@ class OutputOptions(UpscaleOptions, total=False):
     uncertainty: PathLike | None
 
 
-def _parsed(scale: int, **given: Any) -> tuple[Options, ReadOptions]:
-    """The keywords of `RunOptions`, checked and split into their two kinds."""
+def _parsed(scale: int, **given: Any) -> tuple[Options, ReadOptions, Guiding]:
+    """The keywords of `RunOptions`, checked and split into their three kinds."""
+    guiding: Any = {name: given.pop(name) for name in Guiding.__annotations__ if name in given}
     computing = {name: given.pop(name) for name in DeviceOptions.__annotations__ if name in given}
     blur, device = computing.pop("blur", None), computing.pop("device", None)
     options = Options(scale, Blur.parse_or_auto(blur or "auto"), str(device or "auto"), **computing)
-    return options, read_options(**given)
+    return options, read_options(**given), guiding
+
+
+def guide_scale(cube: CubeLike, **how: Unpack[RunOptions]) -> int:
+    """The whole number nearest the ratio of a cube's pixels to those of its finest guide."""
+    _, reading, guiding = _parsed(SCALES[0], **how)
+    with ExitStack() as stack:
+        if not (parts := opened_guides(cube, guiding, stack)):
+            raise UsageError("Without a guide the scale must be given; give --scale.")
+        ratio = finest_ratio(stack.enter_context(opened(cube, reading)), parts)
+    if (scale := int(ratio + 0.5)) not in SCALES:
+        raise UsageError(
+            f"The guide is {ratio:.3g} times as fine as the cube; choose a --scale from 2 to 16."
+        )
+    return scale
 
 
 def _warn(notes: Sequence[str]) -> None:
@@ -160,17 +183,27 @@ def _model(
 
 @overload
 def upscale(
-    cube: CubeLike, scale: int, output: PathLike, **how: Unpack[OutputOptions]
+    cube: CubeLike, scale: int | None, output: PathLike, **how: Unpack[OutputOptions]
 ) -> "UpscaleSummary": ...
 @overload
-def upscale(cube: np.ndarray, scale: int, **how: Unpack[UpscaleOptions]) -> np.ndarray: ...
+def upscale(
+    cube: CubeLike, *, output: PathLike, **how: Unpack[OutputOptions]
+) -> "UpscaleSummary": ...
 @overload
-def upscale(cube: Source | PathLike, scale: int, **how: Unpack[UpscaleOptions]) -> Cube: ...
+def upscale(
+    cube: np.ndarray, scale: int | None = None, **how: Unpack[UpscaleOptions]
+) -> np.ndarray: ...
 @overload
-def upscale(cube: "Tensor", scale: int, **how: Unpack[UpscaleOptions]) -> "Tensor": ...
+def upscale(
+    cube: Source | PathLike, scale: int | None = None, **how: Unpack[UpscaleOptions]
+) -> Cube: ...
+@overload
+def upscale(
+    cube: "Tensor", scale: int | None = None, **how: Unpack[UpscaleOptions]
+) -> "Tensor": ...
 def upscale(
     cube: CubeLike,
-    scale: int,
+    scale: int | None = None,
     output: PathLike | None = None,
     *,
     model: "str | Model | None" = None,
@@ -191,18 +224,27 @@ def upscale(
 
     With `output`, the result is streamed to that file, and a summary is returned.
     """
-    (options, reading), kind = _parsed(scale, **how), parse_dtype(dtype)
+    if scale is None:
+        scale = guide_scale(cube, **how) if model is None or isinstance(model, str) else model.scale
+    (options, reading, guiding), kind = _parsed(scale, **how), parse_dtype(dtype)
     options = replace(options, ensemble=options.ensemble or uncertainty is not None)
     if output is None and (compress or preview or uncertainty or reference is not None):
         raise UsageError("compress, reference, preview and uncertainty need an output; give one.")
     with ExitStack() as stack:
         whole = stack.enter_context(opened(cube, replace(reading, bands=None)))
         source = adjusted(whole, ReadOptions(bands=reading.bands))
+        guide = None
+        if parts := opened_guides(cube, guiding, stack):
+            if finest_ratio(source, parts) < FINER:
+                raise HsisrError(
+                    f"{parts[0].name} is no finer than {source.name}; give a sharper guide."
+                )
+            guide = Guide(source, parts, scale)
         if output is not None:  # Before the network is loaded, so that it is told at once.
             check_output(Path(output), source.files, overwrite)
         from hsisr.runtime.job import Job
 
-        job = Job(source, _model(model, scale, weights), options)
+        job = Job(source, _model(model, scale, weights), options, guide)
         part = Window(*window) if window is not None else source.bounds
         if output is None:
             result = job.to_memory(part, kind, progress)
@@ -261,7 +303,13 @@ def _to_file(
     profile, seconds = written.profile, time.perf_counter() - start
     match = checks.match_to_input(job, window)
     done = checks.UpscaleSummary(
-        destination.path, profile.shape, profile.dtype.name, seconds, written.notes, match
+        destination.path,
+        profile.shape,
+        profile.dtype.name,
+        seconds,
+        written.notes,
+        match,
+        job.guidance,
     )
     if preview:
         checks.save_preview(preview, job, window, truth, destination.overwrite)
@@ -325,7 +373,7 @@ def evaluate(
 
     A folder stands for the cubes in it. Weights files come first, so that `gain` is theirs.
     """
-    options, reading = _parsed(scale, **how)
+    options, reading, guiding = _parsed(scale, **how)
     degradation, scoring = (
         Degradation(scale, Blur.parse(degrade), snr, seed),
         Scoring(scale, peak, band_peak),
@@ -351,10 +399,14 @@ def evaluate(
         EvaluationSettings(degradation, options, scoring),
     )
     for scene in scenes:
-        with opened(scene, reading) as source:
-            check_free(tables, [*source.files, *used], overwrite)
-            page.spare([*source.files, *used])
-            rows += [*evaluate_scene(source, named, settings, progress, page.observe)]
+        with opened(scene, reading) as source, ExitStack() as stack:
+            parts = opened_guides(
+                scene, guiding, stack, isinstance(scenes, list) and len(scenes) == 1
+            )
+            files = [*used, *(file for part in (source, *parts) for file in part.files)]
+            check_free(tables, files, overwrite)
+            page.spare(files)
+            rows += [*evaluate_scene(source, named, settings, progress, page.observe, parts)]
     if not rows:
         raise UsageError("There is nothing to evaluate; give at least one cube.")
     evaluation = Evaluation(scale, rows)

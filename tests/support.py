@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,17 @@ def chart(side=192, bands=40, grey=False, seed=0):
         levels = rng.uniform(300, 4000, 1 if grey else 4)
         values[shape] = np.interp(np.linspace(0, 3, bands), np.arange(len(levels)), levels)
     return values
+
+
+@cache
+def guided_case(side=192, scale=4):
+    """A made-up scene, its reduction, and three visible bands of it as a guide."""
+    from hsisr.evaluation.demo_scene import make_scene
+    from hsisr.sensor.blur import Blur
+    from hsisr.sensor.resample import reduce
+
+    truth = make_scene(side).data[..., ::3].astype("float32")
+    return truth, reduce(truth, scale, Blur("gaussian")), truth[..., [1, 3, 5]].copy()
 
 
 def gain(result, baseline, truth, where=...):

@@ -6,6 +6,7 @@ import torch
 
 import hsisr
 from hsisr.evaluation.demo_scene import make_scene
+from tests.support import close, guided_case
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 
@@ -39,3 +40,11 @@ def test_training_runs_in_mixed_precision(cli):
         ).gain
         > 1
     )
+
+
+def test_a_guide_gives_on_the_gpu_what_it_gives_on_the_cpu():
+    _, coarse, guide = guided_case()
+    cpu, gpu = (
+        hsisr.upscale(coarse, guide=guide, precision="float32", device=d) for d in ("cpu", "cuda")
+    )
+    close(gpu, cpu, 1e-3)

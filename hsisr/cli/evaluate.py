@@ -38,6 +38,9 @@ def evaluate(
     report: shared.Report = None,
     csv: Annotated[Path | None, Option(help="Write the rows to this CSV file.")] = None,
     as_json: shared.Json = False,
+    guide: shared.Guide = None,
+    guide_bands: shared.GuideBands = None,
+    guide_mask: shared.GuideMask = None,
     variable: shared.Variable = None,
     band_axis: shared.BandAxis = None,
     nodata: shared.Nodata = None,
@@ -57,7 +60,8 @@ def evaluate(
             [*inputs], scale, models=names, weights=weights or [], degrade=degrade, snr=snr,
             seed=seed, blur=blur, peak=peak, band_peak=band_peak, report=report, csv=csv,
             per_band=per_band, overwrite=overwrite, device=device, precision=precision, tile=tile,
-            ensemble=ensemble, progress=progress,
+            ensemble=ensemble, progress=progress, guide=guide, guide_bands=guide_bands,
+            guide_mask=guide_mask,
             **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands),
         )  # fmt: skip
     if as_json:

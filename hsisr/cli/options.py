@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 READING = "Reading"
 COMPUTING = "Computing"
 WRITING = "Writing"
+GUIDING = "Guide"
 
 Scale = Annotated[int, Option("--scale", "-s", help="A whole number from 2 to 16.")]
 Output = Annotated[
@@ -91,6 +92,24 @@ def reading(
         "mask": mask, "bands": bands,
     }  # fmt: skip
 
+
+Guide = Annotated[
+    list[Path] | None,
+    Option(
+        metavar="FILE|DIR",
+        help="A sharper image of the same ground. Repeat it for bands in separate files.",
+        rich_help_panel=GUIDING,
+    ),
+]
+GuideBands = Annotated[
+    str | None, Option(help="Only these bands of the guide, from 1.", rich_help_panel=GUIDING)
+]
+GuideMask = Annotated[
+    list[Path] | None,
+    Option(
+        metavar="FILE", help="Not zero at the guide's pixels to leave out.", rich_help_panel=GUIDING
+    ),
+]
 
 Device = Annotated[str, Option(help="auto, cpu, cuda[:N] or mps.", rich_help_panel=COMPUTING)]
 Precision = Annotated[

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 def upscale(
     inputs: Annotated[list[Path], Argument(metavar="IN", help="The cubes to sharpen.")],
-    scale: shared.Scale,
+    scale: Annotated[
+        int | None,
+        Option("--scale", "-s", help="A whole number from 2 to 16; by default the guide's ratio."),
+    ] = None,
     output: shared.Output = None,
     model: Annotated[str | None, Option(help="cssfenet (the default), frlgn or bicubic.")] = None,
     weights: shared.Weights = None,
@@ -32,6 +35,9 @@ def upscale(
         Option(help="Write a map of where the detail is least certain; implies --ensemble."),
     ] = None,
     as_json: shared.Json = False,
+    guide: shared.Guide = None,
+    guide_bands: shared.GuideBands = None,
+    guide_mask: shared.GuideMask = None,
     window: Annotated[
         str | None,
         Option(
@@ -73,17 +79,20 @@ def upscale(
     ] = False,
 ) -> None:
     """Sharpen cubes x2 to x16."""
+    from hsisr.api import guide_scale
+    from hsisr.formats.guide import guides_for
     from hsisr.formats.inputs import read_options
     from hsisr.runtime import batch
     from hsisr.runtime.options import Options
     from hsisr.sensor.blur import Blur
 
-    Options(scale, Blur.parse_or_auto(blur), device, precision, tile)
-    part, reading = (
-        _parse_window(window),
-        shared.reading(variable, band_axis, nodata, wavelengths, mask, bands),
-    )
+    part = _parse_window(window)
+    reading = shared.reading(variable, band_axis, nodata, wavelengths, mask, bands)
     read_options(**reading)
+    guiding: Any = {"guide_bands": guide_bands, "guide_mask": guide_mask}
+    if scale is None:
+        scale = guide_scale(inputs[0], guide=guide, **guiding, **reading)
+    Options(scale, Blur.parse_or_auto(blur), device, precision, tile)
     items = batch.plan(inputs, output, f"x{scale}", kind, skip_existing)
     if len(items) > 1 and (reference or preview or uncertainty):
         raise UsageError("--reference, --preview and --uncertainty take one input; give only one.")
@@ -97,13 +106,14 @@ def upscale(
             network, weights = hsisr.load_model(model, scale, weights=weights), None
 
     def run(item: "Item") -> "UpscaleSummary":
+        guides = guides_for(item.input, guide or [], alone=len(items) == 1)
         with progress_bar() as progress:
             return hsisr.upscale(
                 item.input, scale, item.output, model=network, weights=weights, blur=blur,
                 device=device, precision=precision, tile=tile, ensemble=ensemble, window=part,
                 dtype=dtype, compress=compress, geotiff=geotiff, overwrite=overwrite,
                 reference=reference, reference_variable=reference_variable, preview=preview,
-                uncertainty=uncertainty, progress=progress, **reading,
+                uncertainty=uncertainty, progress=progress, guide=guides, **guiding, **reading,
             )  # fmt: skip
 
     records: list[dict[str, Any]] = []
@@ -147,6 +157,8 @@ def _announce(done: "UpscaleSummary", as_json: bool) -> dict[str, Any]:
         scores = {"bicubic": done.bicubic.seven(), "result": done.scores.seven()}
     if not as_json:
         say(f"{done.path}: {shape_text(done.shape)} {done.dtype}, {done.seconds:.1f} s")
+        if done.guide:
+            say(done.guide)
         if match := done.match:
             say(
                 f"Blurred back ({match.blur}), a sample differs from the input by "
@@ -160,5 +172,6 @@ def _announce(done: "UpscaleSummary", as_json: bool) -> dict[str, Any]:
     return (
         facts
         | {"match": done.match and asdict(done.match)}
+        | ({"guide": asdict(done.guide)} if done.guide else {})
         | ({"scores": scores, "missing": done.scores.missing} if done.scores else {})
     )

@@ -11,7 +11,9 @@ from hsisr.core.gaps import as_floats
 from hsisr.core.progress import Progress
 from hsisr.core.window import Window
 from hsisr.evaluation.metrics import Scores, Scoring, score
+from hsisr.evaluation.results import GUIDED
 from hsisr.runtime.degradation import Degradation, degrade
+from hsisr.runtime.guide_report import GuideReport
 from hsisr.runtime.job import Job
 from hsisr.sensor.blur import BLURS, Blur
 
@@ -40,6 +42,7 @@ class UpscaleSummary:
     seconds: float
     notes: list[str]
     match: Match | None
+    guide: GuideReport | None
     scores: Scores | None = None
     bicubic: Scores | None = None
     """With a reference: the result's scores, and bicubic's."""
@@ -61,6 +64,8 @@ def _bicubic(job: Job) -> Job:
 
 def _sample(job: Job, window: Window, side: int) -> Window:
     """A square of the window that has data, near the middle if that has."""
+    if job.guide and window.clipped(job.guide.overlap).area:
+        window = window.clipped(job.guide.overlap)
     patches = (patch.clipped(window) for patch in job.enlargement.patches)
     return next((patch for patch in patches if patch.area), window).centred(side, window)
 
@@ -86,8 +91,8 @@ def match_to_input(job: Job, window: Window) -> Match | None:
 def save_preview(
     path: Path, job: Job, window: Window, truth: Source | None, overwrite: bool
 ) -> None:
-    """Save a crop of the input, bicubic, the result and any truth, side by side."""
-    from hsisr.evaluation.pictures import save_side_by_side
+    """Save a crop of the input, bicubic, the result, and any guide and truth, side by side."""
+    from hsisr.evaluation.pictures import GUIDE, save_side_by_side
 
     scale = job.options.scale
     sample = _sample(job, window, PREVIEW_SIDE // scale)
@@ -95,8 +100,14 @@ def save_preview(
         "Input": Cube(as_floats(job.source, sample), job.source.metadata),
         "Bicubic": _bicubic(job).to_memory(sample),
     }
+    name = job.model.card.model if job.model else "bicubic"
     if job.model:
-        cubes[job.model.card.model] = job.to_memory(sample)
+        cubes[name] = (Job(job.source, job.model, job.options) if job.guide else job).to_memory(
+            sample
+        )
+    if job.guide:
+        cubes[GUIDE] = Part(job.guide, sample.scaled(scale))
+        cubes[name + GUIDED] = job.to_memory(sample)
     if truth:
         cubes["Reference"] = Part(truth, sample.within(window).scaled(scale))
     save_side_by_side(path, cubes, overwrite)

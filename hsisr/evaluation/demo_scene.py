@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
-from hsisr.core.cube import Cube
+from hsisr.core.cube import Cube, Source
 from hsisr.core.metadata import Metadata
 
 WAVELENGTHS = np.linspace(400, 2450, 120)
@@ -120,3 +120,11 @@ def make_scene(side: int = 256, seed: int = 0) -> Cube:
     )
     data = (reflectance * REFLECTANCE_SCALE).round().clip(0).astype(np.int16)
     return Cube(data, metadata, "The demo scene")
+
+
+def photograph(scene: Source) -> Cube:
+    """The scene as a colour camera would record it: three broad bands, gamma-coded in bytes."""
+    responses = np.stack([_bump(centre, 35) for centre in (610, 540, 460)], 1)
+    light = (scene.read(scene.bounds) @ (responses / responses.sum(0))).clip(0)
+    coded = 255 * (light / light.max()) ** (1 / 2.2)
+    return Cube(coded.round().astype(np.uint8), Metadata(georeference=scene.metadata.georeference))

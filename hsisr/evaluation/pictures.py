@@ -12,6 +12,8 @@ from hsisr.core.gaps import as_floats
 from hsisr.core.metadata import Metadata
 from hsisr.formats.staging import write_whole
 
+GUIDE = "Guide"
+"""The label of the one panel that has bands and units of its own."""
 TRUE_COLOUR = (640, 550, 460)
 FARTHEST_NM = 60
 STRETCH_PERCENTILES = (1, 99)
@@ -67,10 +69,15 @@ def save_side_by_side(path: Path, cubes: Mapping[str, Source], overwrite: bool) 
     zoom = max(PANEL_SIDE // max(rows, columns), 1)
     width, height = columns * zoom, rows * zoom
     pitch = max(width, 4 * LABEL_HEIGHT) + GUTTER
-    canvas = Image.new("RGB", (pitch * len(cubes) - GUTTER, height + LABEL_HEIGHT), "white")
+    across = len(cubes) if len(cubes) <= 4 else 3
+    size = pitch * across - GUTTER, (height + LABEL_HEIGHT) * -(-len(cubes) // across)
+    canvas = Image.new("RGB", size, "white")
     pen, font = ImageDraw.Draw(canvas), ImageFont.load_default(22)
     for index, (label, values) in enumerate(arrays.items()):
-        panel = stretch(values).resize((width, height), Image.Resampling.NEAREST)
-        canvas.paste(panel, (index * pitch, LABEL_HEIGHT))
-        pen.text((index * pitch + 4, 4), label, "black", font)
+        left, top = index % across * pitch, index // across * (height + LABEL_HEIGHT)
+        panel = (Stretch(values, Metadata()) if label == GUIDE else stretch)(values)
+        canvas.paste(
+            panel.resize((width, height), Image.Resampling.NEAREST), (left, top + LABEL_HEIGHT)
+        )
+        pen.text((left + 4, top + 4), label, "black", font)
     write_whole(path, png(canvas), overwrite)

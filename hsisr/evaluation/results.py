@@ -10,6 +10,8 @@ from typing import Any
 from hsisr.evaluation.metrics import NAMES, Scores
 
 BASELINE = "bicubic"
+GUIDED = " + guide"
+"""After a model's name."""
 CLEAR_GAIN = 0.3
 """In dB. Below this, the error falls by less than 4%."""
 SAM_TOLERANCE = 1.01
@@ -88,6 +90,11 @@ class Evaluation:
         scenes = (
             f" It is behind bicubic on {behind} of {len(rows)} scenes." if len(rows) > 1 else ""
         )
+        if first.model.endswith(GUIDED):
+            alone = self.means[first.model.removesuffix(GUIDED)].gain
+            scenes += (
+                f" The guide adds {first.gain - alone:+.2f} dB to the {alone:+.2f} without it."
+            )
         return (
             f"{first.model} {opening}: {first.gain:+.2f} dB of MPSNR over bicubic, and a spectral "
             f"angle of {shown('sam', first.scores.sam)}° against {shown('sam', baseline.sam)}°."

@@ -16,13 +16,19 @@ ALIKE, UNLIKE = 0.5, 0.25
 """Real scenes' bands mostly have a likeness over 0.7, and their rows and columns about 0.1."""
 
 
+class UnclearAxes(FormatError):
+    shape: Sequence[int]
+
+
 def ask_for_band_axis(name: str, shape: Sequence[int], likely: int | None = None) -> FormatError:
     choices = ", ".join(f"{axis} ({size} bands)" for axis, size in enumerate(shape))
     hint = "" if likely is None else f", most likely {likely}"
-    return FormatError(
+    error = UnclearAxes(
         f"{name} is {shape_text(shape)} and does not say which axis holds the bands; "
         f"give --band-axis (band_axis= in Python) as one of {choices}{hint}."
     )
+    error.shape = shape
+    return error
 
 
 def _likeness(values: np.ndarray, axis: int) -> float:

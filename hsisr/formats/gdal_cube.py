@@ -1,4 +1,4 @@
-"""A cube that GDAL reads: GeoTIFF, JPEG 2000, ArcGIS's BIL, and PNG of 16 bits."""
+"""A cube that GDAL reads: GeoTIFF, JPEG 2000, VRT, PNG of 16 bits and the rest."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import numpy as np
 from rasterio.enums import MaskFlags
 from rasterio.windows import Window as GdalWindow
 
+from hsisr.core.errors import FormatError
 from hsisr.core.window import Window
 from hsisr.formats import gdal
 from hsisr.formats.base import Sliceable, StoredCube, reading
@@ -16,9 +17,13 @@ LARGEST_BLOCK = 256
 
 
 class GdalCube(StoredCube):
-    def __init__(self, path: Path, driver: str, one_strip: bool = False) -> None:
+    def __init__(self, path: Path, driver: str | None, one_strip: bool = False) -> None:
         """`one_strip` is for a file that can only be decoded from its start."""
         dataset = self.dataset = gdal.open_dataset(path, driver=driver)
+        if not dataset.count:
+            raise FormatError(
+                f"{path} is a container of several arrays; export the cube as GeoTIFF."
+            )
         shape = (dataset.count, dataset.height, dataset.width)
         dtype = np.dtype(dataset.dtypes[0].replace("complex_int16", "complex64"))
 

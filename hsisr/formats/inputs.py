@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeGuard, Unpack
 
@@ -10,9 +11,10 @@ import numpy as np
 
 from hsisr.core.cube import Cube, Part, Source
 from hsisr.core.errors import UsageError
-from hsisr.formats.band_axis import check_band_axis
+from hsisr.formats.band_axis import UnclearAxes, check_band_axis
 from hsisr.formats.base import ReadOptions
-from hsisr.formats.reader import DEFAULTS, adjusted, open_cube
+from hsisr.formats.guide import chosen, guides_for
+from hsisr.formats.reader import DEFAULTS, adjusted, open_cube, open_plane
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -108,6 +110,41 @@ def opened(cube: CubeLike, options: ReadOptions = DEFAULTS) -> Source:
         return adjusted(Cube(np.moveaxis(values, options.band_axis, 2)), options)
     check_band_axis(source := Cube(values))
     return adjusted(source, options)
+
+
+class Guiding(TypedDict, total=False):
+    """The guide, and how it is read. Each is the command-line option of the same name."""
+
+    guide: "CubeLike | Sequence[CubeLike] | None"
+    guide_bands: str | Iterable[int] | None
+    guide_mask: "CubeLike | Sequence[CubeLike] | None"
+
+
+def _opened_guide(guide: CubeLike) -> Source:
+    """A guide has far fewer bands than rows or columns, which settles the axes of a bare array."""
+    if not isinstance(guide, Source | str | os.PathLike):
+        return opened(guide, ReadOptions(band_axis=int(np.argmin(np.shape(guide)))))
+    try:
+        return opened(guide)
+    except UnclearAxes as error:
+        return opened(guide, ReadOptions(band_axis=int(np.argmin(error.shape))))
+
+
+def opened_guides(
+    cube: CubeLike, given: Guiding, stack: ExitStack, alone: bool = True
+) -> list[Source]:
+    """The parts of a cube's guide, or none. The stack closes them."""
+    reading = read_options(bands=given.get("guide_bands"), mask=given.get("guide_mask"))
+    guides = several(given.get("guide"))
+    if not guides:
+        if reading != DEFAULTS:
+            raise UsageError("--guide-bands and --guide-mask need a guide; give --guide.")
+        return []
+    if all(isinstance(path, str | os.PathLike) for path in (cube, *guides)):
+        guides = guides_for(Path(str(cube)), [*map(Path, guides)], alone)
+    masks = (open_plane(mask) if isinstance(mask, Path) else mask for mask in reading.masks)
+    files = [stack.enter_context(_opened_guide(guide)) for guide in guides]
+    return chosen(files, reading.bands, [*map(stack.enter_context, masks)])
 
 
 def like(original: CubeLike, result: Cube, band_axis: int | None) -> Any:

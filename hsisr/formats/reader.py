@@ -18,7 +18,7 @@ from hsisr.formats.sidecars import add_sidecars
 from hsisr.formats.wavelengths import from_band_names, with_wavelengths
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf")
-CUBE_SUFFIXES = (".hdr", ".mat", ".npy", ".jp2", *TIFF_SUFFIXES, *images.IMAGE_SUFFIXES)
+CUBE_SUFFIXES = (".hdr", ".mat", ".npy", ".jp2", ".vrt", *TIFF_SUFFIXES, *images.IMAGE_SUFFIXES)
 IN_PYTHON = "load its array in Python and give that to hsisr.upscale, with band_axis"
 OTHER_FORMATS = {
     ".he5": f"a PRISMA (HDF-EOS5) product; {IN_PYTHON}",
@@ -83,10 +83,15 @@ def _open(path: Path, options: ReadOptions) -> Source:
     if header := header_of(path):
         image = pairing.described_image(header, path)
         return _open_image(image, options, header) if image else _open_raw(header, path)
-    raise FormatError(
-        f"{path} is not a MAT, TIFF, NumPy or image file, and has no ENVI header beside it; "
-        f"put {path.stem}.hdr there, or export it as ENVI or GeoTIFF."
-    )
+    from rasterio.errors import RasterioIOError
+
+    try:
+        return _open_image(path, options, None)
+    except RasterioIOError:
+        raise FormatError(
+            f"{path} is of no format that hsisr or GDAL knows, and has no ENVI header beside it; "
+            f"put {path.stem}.hdr there, or export it as ENVI or GeoTIFF."
+        ) from None
 
 
 def _open_raw(header: Path, data: Path | None = None) -> Source:
@@ -105,14 +110,14 @@ def _open_image(path: Path, options: ReadOptions, header: Path | None) -> Source
     suffix = path.suffix.lower()
     if suffix in images.IMAGE_SUFFIXES:
         source = images.open_image(path)
-    elif suffix == ".jp2":
-        from hsisr.formats.gdal_cube import GdalCube
-
-        source = GdalCube(path, "JP2OpenJPEG")
-    else:
+    elif suffix in TIFF_SUFFIXES or (header and suffix != ".jp2"):
         from hsisr.formats.tiff.reader import open_tiff
 
         source = open_tiff(path, options)
+    else:
+        from hsisr.formats.gdal_cube import GdalCube
+
+        source = GdalCube(path, None)
     if header:
         source.metadata = source.metadata.completed(envi.describe(header, source))
         source.files += (header,)

@@ -1,13 +1,14 @@
 """The model: one differentiable module from coarse cubes to fine ones.
 
     fill gaps -> components -> network -> detail to all bands -> consistency -> limits
+    -> + a guide's detail -> floor
 
 Training and a researcher's own code call it whole. The runtime calls the same steps, one method
 each, on the strips and tiles of a scene that is too large for that.
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from torch import Tensor, nn
 
 from hsisr.core.errors import HsisrError, UsageError
 from hsisr.core.metadata import Metadata
-from hsisr.core.window import Window
+from hsisr.core.window import Slices, Window
 from hsisr.model.basis import with_signal
 from hsisr.model.calibration import calibrate, network_view
 from hsisr.model.card import Card
@@ -25,6 +26,9 @@ from hsisr.model.components import INPUT_REACH, NetworkInput, component_input, r
 from hsisr.model.consistency import Consistency, in_turn
 from hsisr.model.defects import HOT_REACH, Mask
 from hsisr.model.detail import Detail, by_coarse_pixel, disagreement, orientations
+from hsisr.model.guide.addition import Addition, guide_addition
+from hsisr.model.guide.pair import Pair, measure_pair
+from hsisr.model.guide.warp import GuideReader, Warp, reader_of
 from hsisr.model.limits import limits
 from hsisr.model.sample import take_sample
 from hsisr.model.statistics import SceneStatistics, measure
@@ -52,24 +56,50 @@ class Interpolation(nn.Module):
         super().__init__()
         self.scale = scale
 
-    def forward(self, cubes: Tensor, statistics: SceneStatistics | None = None) -> Tensor:
+    def forward(
+        self, cubes: Tensor, statistics: SceneStatistics | None = None, guide: Tensor | None = None
+    ) -> Tensor:
         """Enlarge (N, bands, H, W), in any unit and with NaN for gaps.
 
-        Without `statistics`, each cube gets its own. Under autocast, only the network computes in
-        the lower precision. The result is float32, or float64 if the input is.
+        Without `statistics`, each cube gets its own. A `guide` is (N, G, H * scale, W * scale).
+        Under autocast, only the network computes in the lower precision. The result is float32,
+        or float64 if the input is.
         """
-        statistics = statistics or self.statistics(cubes)
+        if guide is None:
+            return self._whole(cubes, statistics or self.statistics(cubes))
+        sides = [side * self.scale for side in cubes.shape[2:]]
+        if statistics or guide.ndim != 4 or [len(guide), *guide.shape[2:]] != [len(cubes), *sides]:
+            raise UsageError(
+                "A guide must be (N, bands, H * scale, W * scale), with no statistics."
+            )
+        return torch.cat([*map(self._guided, cubes.split(1), guide.split(1))])
+
+    def _guided(self, cube: Tensor, guide: Tensor) -> Tensor:
+        stored, fine = _stored(cube.detach()).cpu(), _stored(guide)
+        warp = Warp.none(Window(0, 0, *stored.shape[1:3]), self.scale)
+        with torch.autocast("cpu", enabled=False):
+            readers = reader_of(stored), reader_of(fine.detach().cpu())
+            pair = measure_pair(*readers, warp, warp.bounds, Metadata(), None)
+        statistics = self.statistics(cube, str(pair.registration.blur))
+        return self._whole(cube, statistics, (pair, reader_of(fine)))
+
+    def _whole(
+        self,
+        cubes: Tensor,
+        statistics: SceneStatistics,
+        guide: tuple[Pair, GuideReader] | None = None,
+    ) -> Tensor:
         stored, precision = _stored(cubes), _precision(cubes)
         with torch.autocast(cubes.device.type, enabled=False):
             coarse = self.prepare(stored, None, statistics)
             whole = coarse.bounds
-            detail = self.whole_detail(coarse, precision)
-            synthesis = self.synthesis(coarse, detail)
+            synthesis = self.synthesis(coarse, self.whole_detail(coarse, precision))
+            addition = guide_addition(synthesis, whole, whole, *guide, in_turn) if guide else None
             if statistics.blurs:
                 step = Consistency(statistics, self.scale)
                 correction = step.correction(synthesis, whole, AT_ONCE, in_turn)
                 synthesis = replace(synthesis, correction=correction)
-            ((_, fine),) = self.render(synthesis, whole, AT_ONCE)
+            ((_, fine),) = self.render(synthesis, whole, AT_ONCE, addition=addition)
         return fine.transpose(2, 3).flatten(3, 4).flatten(1, 2).movedim(3, 1)
 
     def statistics(self, cubes: Tensor, blur: str = "auto") -> SceneStatistics:
@@ -108,12 +138,25 @@ class Interpolation(nn.Module):
         values: int,
         fastest: str = "b",
         restrict: Restriction | None = None,
+        addition: Addition | None = None,
     ) -> Iterator[tuple[Window, Tensor]]:
         """The result for a window, in stored units, in the chunks of `Synthesis.chunks`."""
         coarse = synthesis.coarse
         scaling: list[Tensor] = []
+
+        def clamped(fine: Tensor, bounds: Iterable[Tensor], here: Slices) -> Tensor:
+            low, high = (bound[:, *here, None, None] for bound in bounds)
+            return (
+                fine.clamp(low, high)
+                if fine.requires_grad
+                else fine.clamp_min_(low).clamp_max_(high)
+            )
+
         for batch in synthesis.batches(window, values):
             bounds = limits(coarse, batch, ranged=self.sharpens)
+            if addition:  # True values often lie outside the range, and a guide knows where.
+                unguided = [bound.nan_to_num() for bound in bounds]
+                bounds = limits(coarse, batch, ranged=False)
             bounds = restrict(batch, *bounds) if restrict else bounds
             for chunk, fine in synthesis.chunks(batch, values, fastest):
                 fine, here = fine.to(coarse.stored.dtype), chunk.within(batch).slices
@@ -122,12 +165,11 @@ class Interpolation(nn.Module):
                     torch.empty_like(fine[:, :1, :1]).copy_(vector[:, None, None, None, None])
                     for vector in (coarse.statistics.level, coarse.statistics.unit)
                 ]
-                low, high = (bound[:, *here, None, None] for bound in bounds)
-                if fine.requires_grad:
-                    yield chunk, torch.addcmul(scaling[0], fine, scaling[1]).clamp(low, high)
-                else:
-                    torch.addcmul(scaling[0], fine, scaling[1], out=fine)
-                    yield chunk, fine.clamp_min_(low).clamp_max_(high)
+                out = None if fine.requires_grad else fine
+                fine = torch.addcmul(scaling[0], fine, scaling[1], out=out)
+                if addition:
+                    fine = clamped(fine, unguided, here).add_(addition.over(chunk, fastest))
+                yield chunk, clamped(fine, bounds, here)
 
 
 class Model(Interpolation):

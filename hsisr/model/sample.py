@@ -63,7 +63,7 @@ def signal_weights(passed: Tensor, live: Tensor) -> Tensor:
     return ((common / (total + 1e-3)).square() + 1e-4).view(passed.shape[:-1])
 
 
-def _scattered_patches(bounds: Window) -> Iterator[Window]:
+def scattered_patches(bounds: Window) -> Iterator[Window]:
     """Every patch of a grid, in an order whose every beginning is spread over the scene."""
     down, across = -(-bounds.rows // PATCH), -(-bounds.columns // PATCH)
     rows, columns = -(-bounds.rows // down), -(-bounds.columns // across)
@@ -76,7 +76,8 @@ def _scattered_patches(bounds: Window) -> Iterator[Window]:
     for index in range(total):
         row, column = divmod((total // 2 + across // 2 + index * stride) % total, across)
         top = min(row * rows, bounds.rows - rows)
-        yield Window(top, min(column * columns, bounds.columns - columns), rows, columns)
+        left = min(column * columns, bounds.columns - columns)
+        yield Window(bounds.row + top, bounds.column + left, rows, columns)
 
 
 def _has_data(values: Tensor) -> bool:
@@ -98,7 +99,7 @@ def _information(patches: list[Tensor]) -> Tensor:
 def take_sample(read: Reader, bounds: Window) -> Sample:
     """Scattered patches of the scenes; of a large scene, those that show structure come first."""
     windows, patches = [], []
-    for window in _scattered_patches(bounds):
+    for window in scattered_patches(bounds):
         values = read(window)
         if _has_data(values):
             windows.append(window)

@@ -19,9 +19,14 @@ from hsisr.core.gaps import read_measurements
 from hsisr.core.progress import Progress, silent
 from hsisr.core.window import Window
 from hsisr.formats.base import Sink
-from hsisr.model.coarse import Coarse
+from hsisr.formats.guide import Guide
+from hsisr.model.coarse import Coarse, fill_rings
 from hsisr.model.consistency import Consistency
+from hsisr.model.defects import HOT_REACH
 from hsisr.model.detail import Detail
+from hsisr.model.guide.addition import detail_margin, guide_addition, input_margin
+from hsisr.model.guide.pair import COMPONENTS, Pair, UnfitGuide, measure_pair
+from hsisr.model.guide.warp import Warp
 from hsisr.model.module import Interpolation, Model
 from hsisr.model.sample import take_sample
 from hsisr.model.statistics import SceneStatistics
@@ -50,8 +55,12 @@ class Output:
 class Enlargement:
     """One scene, to be enlarged whole or in parts. Its statistics are computed once."""
 
-    def __init__(self, source: Source, model: Interpolation, options: Options) -> None:
+    def __init__(
+        self, source: Source, model: Interpolation, options: Options, guide: Guide | None
+    ) -> None:
         self.source, self.model, self.options, self.scale = source, model, options, options.scale
+        self.guide = guide
+        self.pair: Pair | None = None
         self.plan = Plan(choose_device(options.device))
         exact = options.precision == "float32"
         self.precision = torch.float if exact else fastest_precision(self.plan.device)
@@ -172,11 +181,25 @@ class Enlargement:
                 else patch.masked_fill(on_device(gaps, gaps.dtype, CPU), math.nan)
             )
 
+        blur = self.options.blur
+        if guide := self.guide:
+            warp = Warp.none(source.bounds, self.scale)
+            try:
+                self.pair = measure_pair(
+                    read, self._read_guide, warp, guide.overlap, source.metadata, blur
+                )
+            except UnfitGuide as cause:
+                raise HsisrError(f"{guide.name} cannot guide {source.name}. {cause}") from None
+            blur = self.pair.registration.blur
         sample = take_sample(read, source.bounds)
         self.patches, kept = sample.windows, -(-sample.values.shape[1] // self.plan.shrinking)
         return self.model.statistics_of(
-            sample.values[:, :kept], source.metadata, self.options.blur, self.precision
+            sample.values[:, :kept], source.metadata, blur, self.precision
         )
+
+    def _read_guide(self, window: Window) -> Tensor:
+        assert self.guide
+        return torch.from_numpy(self.guide.read(window))[None]
 
     def _consistent(self, statistics: SceneStatistics) -> Consistency | None:
         key = statistics.level.device, statistics.level.dtype
@@ -187,9 +210,12 @@ class Enlargement:
     def _margins(self, output: Output, statistics: SceneStatistics) -> tuple[int, int]:
         """How far around a strip the detail is needed, and how far the input is."""
         margin = consistency.margin if (consistency := self._consistent(statistics)) else 0
-        if output.uncertainty:
-            margin = max(margin, UNCERTAINTY_REACH)
-        return margin, margin + self.model.halo(statistics)
+        reach = UNCERTAINTY_REACH if output.uncertainty else 0
+        margin = max(margin, reach + (detail_margin(self.pair) if self.pair else 0))
+        halo = margin + self.model.halo(statistics)
+        if self.pair:
+            halo = max(halo, reach + input_margin(self.pair) + fill_rings(statistics) + HOT_REACH)
+        return margin, halo
 
     def _strips(
         self, output: Output, statistics: SceneStatistics, parts: list[Window]
@@ -200,6 +226,8 @@ class Enlargement:
         if self.model.sharpens:
             channels = statistics.basis.analysis.shape[2] if self.model.regresses else bands
             floats += (3 if self.options.ensemble else 1) * channels * self.scale**2
+        if self.guide:
+            floats += (2 * COMPONENTS + self.guide.shape[2] + 2) * self.scale**2
         size = 4 * floats + (output.encoding.work.itemsize + 2) * bands
         halo = self._margins(output, statistics)[1]
         step = (output.sink.block or self.scale) // self.scale
@@ -218,16 +246,21 @@ class Enlargement:
         del values, mask
         coarse, inner = self.model.prepare(stored, gaps, statistics), window.within(outer)
         detail = self._detail(coarse, inner.grown(margin, coarse.bounds), workers)
-        synthesis = self.model.synthesis(coarse, detail)
+        synthesis, addition = self.model.synthesis(coarse, detail), None
+        if self.pair:
+            needed = inner.grown(UNCERTAINTY_REACH if output.uncertainty else 0, coarse.bounds)
+            addition = guide_addition(
+                synthesis, outer, needed, self.pair, self._read_guide, workers.each
+            )
         if consistency := self._consistent(statistics):
             correction = consistency.correction(
                 synthesis, inner, self.plan.chunk_values, workers.each
             )
             synthesis = replace(synthesis, correction=correction)
         if output.uncertainty and detail:
-            spread = uncertainty_map(coarse, detail, inner, gaps)
+            spread = uncertainty_map(coarse, detail, addition, inner, gaps)
             output.uncertainty.write(window.within(output.window).scaled(self.scale), spread)
-        return Strip(self.model, outer, synthesis, gaps, labels, output.encoding)
+        return Strip(self.model, outer, synthesis, gaps, labels, output.encoding, addition)
 
     def _detail(self, coarse: Coarse, window: Window, workers: Workers) -> Detail | None:
         """The network's detail in a window, from tiles. Those that have no data are skipped."""

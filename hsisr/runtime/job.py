@@ -15,10 +15,12 @@ from hsisr.core.version import __version__
 from hsisr.core.window import Window
 from hsisr.formats.base import MemorySink, OutputProfile, Sink
 from hsisr.formats.conversion import Destination
+from hsisr.formats.guide import Guide
 from hsisr.formats.scratch import Scratch
 from hsisr.formats.writer import create_cube
 from hsisr.model.module import Interpolation, Model
 from hsisr.runtime.engine import Enlargement, Output
+from hsisr.runtime.guide_report import GuideReport, report
 from hsisr.runtime.options import Options
 from hsisr.sensor.blur import Blur
 
@@ -32,25 +34,44 @@ class Written:
 class Job:
     """One source with one model and one set of options. No model means bicubic."""
 
-    def __init__(self, source: Source, model: Model | None, options: Options) -> None:
-        self.source, self.model, self.options = source, model, options
-        self.enlargement = Enlargement(source, model or Interpolation(options.scale), options)
+    def __init__(
+        self, source: Source, model: Model | None, options: Options, guide: Guide | None = None
+    ) -> None:
+        self.source, self.model, self.options, self.guide = source, model, options, guide
+        self.enlargement = Enlargement(
+            source, model or Interpolation(options.scale), options, guide
+        )
+
+    @property
+    def guidance(self) -> GuideReport | None:
+        if not self.guide:
+            return None
+        self.enlargement.measure()
+        assert self.enlargement.pair
+        return report(self.guide, self.enlargement.pair, self.source.metadata)
 
     @property
     def blur(self) -> Blur | None:
-        """The blur that is undone: the named one, or a weaker one if the scene rules that out."""
-        return self.enlargement.measure().blurs[0] if self.options.blur else None
+        """The blur that is undone: that which is named or a guide shows, or a weaker one."""
+        return self.enlargement.measure().blurs[0] if self.options.blur or self.guide else None
 
     @property
     def notes(self) -> list[str]:
         """Where the result is not quite what was asked for."""
-        notes = []
-        if self.model and self.model.tail < self.options.scale:
+        notes = [*self.guide.notes] if self.guide else []
+        if (guidance := self.guidance) and guidance.coverage < 0.95:
+            fitting = (
+                ""
+                if Window(*guidance.window) == self.source.bounds
+                else "; --window {},{},{},{} fits it".format(*guidance.window)
+            )
+            notes.append(f"The guide covers {guidance.coverage:.0%} of the cube{fitting}.")
+        if self.model and self.model.tail < self.options.scale and not self.guide:
             notes.append(
                 f"The network sharpens up to x{self.model.tail}; "
                 f"the rest of x{self.options.scale} is cubic interpolation."
             )
-        if self.blur != self.options.blur:
+        if self.options.blur and self.blur != self.options.blur:
             notes.append(
                 f"The scene is sharper than {self.options.blur} would leave it, "
                 f"so only {self.blur} was undone."
@@ -65,7 +86,9 @@ class Job:
     @property
     def files(self) -> tuple[Path, ...]:
         """What it reads, none of which an output may replace."""
-        return self.source.files + (self.model.files if self.model else ())
+        return tuple(
+            f for used in (self.source, self.model, self.guide) if used for f in used.files
+        )
 
     def part(self, window: Window) -> Source:
         """A window of the source, which must lie within it."""
@@ -93,6 +116,8 @@ class Job:
         }
         if self.blur != options.blur:
             provenance["blur_undone"] = str(self.blur)
+        if guidance := self.guidance:
+            provenance |= guidance.provenance
         if self.model:
             provenance["weights_sha256"] = self.model.sha256
         if self.model and options.ensemble:

@@ -10,6 +10,7 @@ from torch import Tensor
 from hsisr.core.encoding import Encoding
 from hsisr.core.window import Window
 from hsisr.model.defects import some
+from hsisr.model.guide.addition import Addition
 from hsisr.model.module import Interpolation
 from hsisr.model.synthesis import Synthesis
 
@@ -39,6 +40,7 @@ class Strip:
     labels: np.ndarray
     """(rows, columns, count): the bands of labels, which are only repeated."""
     encoding: Encoding
+    addition: Addition | None
 
     def fill(self, values: np.ndarray, block: Window, layout: str, chunk_values: int) -> None:
         """Put a block's result into (fine rows, fine columns, bands), stored in the given layout.
@@ -66,7 +68,7 @@ class Strip:
             return low, high
 
         for chunk, fine in self.model.render(
-            self.synthesis, block, chunk_values, fastest, restricted
+            self.synthesis, block, chunk_values, fastest, restricted, self.addition
         ):
             encoding.round(fine, torch)
             if near_fill:
