@@ -11,10 +11,12 @@ from hsisr.model.basis import NEGLIGIBLE, eigenpairs
 from hsisr.model.statistics import SceneStatistics
 from hsisr.model.synthesis import Synthesis
 from hsisr.sensor.blur import CUBIC_REACH
-from hsisr.sensor.resample import inverse_taps, reduction, restoration
+from hsisr.sensor.resample import inverse_taps, reduction, restoration, round_trip
 
-FINE_TILE = 128
+FINE_TILE = 192
 COARSE_TILE = 64
+RANK = 24
+"""Of many bands, the detail is reduced in only so many spectral directions."""
 
 Each = Callable[[Callable[[Window], None], Iterable[Window]], None]
 """Runs a task on each of some windows, in any order or side by side."""
@@ -53,15 +55,30 @@ class Consistency:
             x.to(statistics.basis.noise)
             for x in (deviation, (vectors * gains) @ vectors.mT, growth[..., None])
         )
-        self.noisy = bool(noise.any())
+        self.noisy, self.directions = bool(noise.any()), None
+        if noise.shape[1] > 2 * RANK:
+            self.directions = eigenpairs(covariance)[1][..., -RANK:].to(self.wiener)
 
     def correction(self, synthesis: Synthesis, window: Window, values: int, each: Each) -> Tensor:
-        """The coarse spectra to enlarge and add, valid wherever the window's enlargement reads."""
+        """What to add to the coarse spectra, wherever the window's synthesis reads them."""
         bounds, spectra = synthesis.coarse.bounds, synthesis.coarse.spectra
         residual, correction = torch.zeros_like(spectra), torch.zeros_like(spectra)
 
+        if (directions := self.directions) is not None:
+            few = (spectra.flatten(1, 2) @ directions).unflatten(1, spectra.shape[1:3])
+            leading = synthesis.of_other_bands(bounds, few, directions)
+
         def measure(tile: Window) -> None:
-            residual[:, *tile.slices] = self._residual(synthesis, tile, values)
+            own = spectra[:, *tile.slices]
+            if directions is None:
+                missed = own - self._reduced(synthesis, tile, values)
+            else:
+                plain = self._reduced_bicubic(spectra, tile)
+                detail = self._reduced(leading, tile, values) - plain @ directions[:, None]
+                missed = own - plain - detail @ directions.mT[:, None]
+            if (held := synthesis.coarse.held) is not None:
+                missed = missed.masked_fill(held[:, *tile.slices], 0)
+            residual[:, *tile.slices] = self._without_noise(missed) if self.noisy else missed
 
         def solve(tile: Window) -> None:
             context = tile.grown(self.radius, bounds)
@@ -77,10 +94,10 @@ class Consistency:
         each(solve, needed.even_tiles(COARSE_TILE))
         return correction
 
-    def _residual(self, synthesis: Synthesis, tile: Window, values: int) -> Tensor:
-        """The input less the reduced result, as far as that is not the input's noise."""
-        coarse, scale = synthesis.coarse, self.scale
-        context, spectra = tile.grown(self.reach, coarse.bounds), coarse.spectra[:, *tile.slices]
+    def _reduced(self, synthesis: Synthesis, tile: Window, values: int) -> Tensor:
+        """A tile of the result, under the blur."""
+        spectra, scale = synthesis.coarse.spectra, self.scale
+        context = tile.grown(self.reach, synthesis.coarse.bounds)
         sides, parts = (context.rows, context.columns), tile.within(context).slices
         fine = spectra.new_empty(len(spectra), sides[0], scale, sides[1], scale, spectra.shape[3])
         for batch in synthesis.batches(context, values):
@@ -89,11 +106,20 @@ class Consistency:
         matrices = [
             [reduction(sides[i], scale, axes[i])[parts[i]] for i in (0, 1)] for axes in self.axes
         ]
-        residual = spectra - _separable(fine.flatten(3, 4).flatten(1, 2), matrices)
-        if coarse.held is not None:
-            residual = residual.masked_fill(coarse.held[:, *tile.slices], 0)
-        if not self.noisy:
-            return residual
+        return _separable(fine.flatten(3, 4).flatten(1, 2), matrices)
+
+    def _reduced_bicubic(self, spectra: Tensor, tile: Window) -> Tensor:
+        """The same of plain interpolation, which needs no fine pixels."""
+        context = tile.grown(self.reach + CUBIC_REACH, Window(0, 0, *spectra.shape[1:3]))
+        sides, parts = (context.rows, context.columns), tile.within(context).slices
+        matrices = [
+            [round_trip(sides[i], self.scale, axes[i])[parts[i]] for i in (0, 1)]
+            for axes in self.axes
+        ]
+        return _separable(spectra[:, *context.slices], matrices)
+
+    def _without_noise(self, residual: Tensor) -> Tensor:
+        """The part of a residual that is not the input's noise."""
         whitened = residual.flatten(1, 2) / self.deviation
         signal = whitened @ self.wiener
         # Outside the scene's usual spectra, only what stands clear of the noise is signal.

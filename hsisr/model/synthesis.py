@@ -7,7 +7,7 @@ in those 25 spectra: a coarse pixel's fine spectra are one small matrix product.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -74,8 +74,27 @@ class Synthesis:
     detail: Detail | None = None
     regresses: bool = False
     """Whether the detail comes as components, and not with every band."""
-    correction: Tensor | None = None
-    """In the shape of the coarse spectra. It is enlarged and added."""
+
+    def of_other_bands(self, window: Window, spectra: Tensor, mix: Tensor) -> "Synthesis":
+        """The synthesis of other coarse values in a window, from the same detail.
+
+        They are about `mix` (N, bands, count) times the own spectra. Its windows count from the
+        corner of this one.
+        """
+        coarse, detail, basis = self.coarse, self.detail, self.coarse.statistics.basis
+        statistics = replace(
+            coarse.statistics, basis=basis._replace(synthesis=basis.synthesis @ mix)
+        )
+        if detail:
+            values = detail.values if self.regresses else detail.values @ mix[:, None, None]
+            detail = Detail(detail.window.within(window), values)
+        components = coarse.components[:, *window.slices]
+        other = Coarse(statistics, spectra, None, spectra, components, None, None)
+        return Synthesis(other, self.scale, detail, self.regresses)
+
+    def corrected(self, correction: Tensor) -> "Synthesis":
+        """The synthesis from coarse spectra with something added."""
+        return replace(self, coarse=replace(self.coarse, spectra=self.coarse.spectra + correction))
 
     def chunks(
         self, window: Window, values: int, fastest: str = "b"
@@ -103,9 +122,6 @@ class Synthesis:
             fine = mix @ around if fastest == "b" else (around.mT @ mix.mT).mT
             if added is not None:
                 self._add(fine, added[here].flatten(0, 2), None if gains is None else gains[here])
-            if self.correction is not None:
-                smooth = _gathered(self.correction, index[here])
-                _add_product(fine, cubic.expand(len(fine), -1, -1), smooth)
             fine = fine.view(count, chunk.rows, -1, scale, scale, bands)[:, :, :-SPARE]
             yield chunk, fine.transpose(3, 4) if fastest == "r" else fine
 

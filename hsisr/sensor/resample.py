@@ -53,6 +53,12 @@ def enlargement(size: int, scale: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
+def round_trip(size: int, scale: int, blur: Blur) -> np.ndarray:
+    """The (size, size) matrix of enlarging and then reducing."""
+    return reduction(size, scale, blur) @ enlargement(size, scale)
+
+
+@lru_cache(maxsize=64)
 def inverse_taps(scale: int, blur: Blur) -> np.ndarray:
     """The coarse filter that undoes enlarging and then reducing, cut where it has died away."""
     size = 256

@@ -6,6 +6,9 @@ import torch
 from scipy import ndimage
 
 import hsisr
+from hsisr.core.window import Window
+from hsisr.model.guide.pair import measure_pair
+from hsisr.model.guide.warp import Warp, reader_of
 from hsisr.runtime import plan
 from hsisr.sensor.blur import Blur
 from hsisr.sensor.resample import reduce
@@ -88,9 +91,10 @@ def test_a_shift_may_vary_smoothly_over_a_large_scene():
     rows, columns = np.indices(truth.shape[:2])
     down, across = 3 * np.cos(columns / 768 * np.pi), 12 * (rows / 768 - 0.5) ** 2
     bent = ndimage.map_coordinates(truth[..., 1], [rows + down, columns + across], mode="reflect")
-    coarse = reduce(truth, 4, Blur("gaussian"))
-    ours, straight = (hsisr.upscale(coarse, guide=guide) for guide in (bent, truth[..., 1]))
-    assert gain(ours, straight, truth, INNER) > -1
+    cubes = reduce(truth, 4, Blur("gaussian")), bent[..., None]
+    readers, whole = [reader_of(torch.from_numpy(x)[None]) for x in cubes], Window(0, 0, 192, 192)
+    pair = measure_pair(*readers, Warp.none(whole, 4), whole, hsisr.Metadata(), None)
+    assert abs(4 * pair.registration.warp.shifts(whole, 4).numpy() + [down, across]).max() < 0.1
 
 
 @pytest.mark.parametrize("blur", ["gaussian:0.45,0.2", "gaussian:0.6", "box", "bicubic"])

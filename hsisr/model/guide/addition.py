@@ -5,15 +5,13 @@ estimate is the *innovation*: what the guide knows and the network does not. Loc
 the cube's components, and whatever of that would survive the cube's blur is taken out again.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from hsisr.core.window import Window
-from hsisr.model.coarse import Coarse
 from hsisr.model.consistency import Each
-from hsisr.model.detail import Detail
 from hsisr.model.filters import high_pass
 from hsisr.model.guide.gains import FIT_REACH, GAINS_REACH, clear_of_doubt, local_gains
 from hsisr.model.guide.grids import Layer, by_coarse_pixel, restoring_reach
@@ -58,22 +56,6 @@ def input_margin(pair: Pair) -> int:
     return detail_margin(pair) + CUBIC_REACH + GAINS_REACH
 
 
-def _as_more_bands(unguided: Synthesis, reduced: Layer, from_spectra: Tensor) -> Synthesis:
-    """The synthesis of the reduced guide from the cube's detail, in the layer's own frame."""
-    coarse, detail, window = unguided.coarse, unguided.detail, reduced.window
-    basis = coarse.statistics.basis
-    basis = basis._replace(synthesis=basis.synthesis @ from_spectra)
-    statistics, components = (
-        replace(coarse.statistics, basis=basis),
-        coarse.components[:, *window.slices],
-    )
-    if detail:
-        values = detail.values if unguided.regresses else detail.values @ from_spectra
-        detail = Detail(detail.window.within(window), values)
-    guide = Coarse(statistics, reduced.values, None, reduced.values, components, None, None)
-    return Synthesis(guide, unguided.scale, detail, unguided.regresses)
-
-
 def guide_addition(
     unguided: Synthesis, outer: Window, window: Window, pair: Pair, read: GuideReader, each: Each
 ) -> Addition:
@@ -109,7 +91,7 @@ def guide_addition(
         return gains[:, *tile.within(context).slices] * trust.over(tile)
 
     gains = Layer.from_tiles(fitting, scale, fit, each)
-    estimate = _as_more_bands(unguided, Layer(seeing, reduced), analysis @ relation.mix)
+    estimate = unguided.of_other_bands(seeing, reduced, (analysis @ relation.mix)[None])
 
     def added(tile: Window) -> Tensor:
         ((_, expected),) = estimate.chunks(tile.within(seeing), 2**60)

@@ -13,16 +13,16 @@ from hsisr.model.coarse import prepare
 from hsisr.model.filters import high_pass
 from hsisr.model.guide.gains import Relation, explained, fit_relation
 from hsisr.model.guide.grids import Layer
-from hsisr.model.guide.registration import MARGIN, Patches, Registration, register, usable
+from hsisr.model.guide.registration import MARGIN, Patches, Registration, misfit, register, usable
 from hsisr.model.guide.warp import GuideReader, Sheet, Warp
 from hsisr.model.sample import Reader, scattered_patches
 from hsisr.model.statistics import measure
 from hsisr.sensor.blur import Blur
 
-COMPONENTS = 12
+COMPONENTS = 8
 REGISTERING = (6, 3)
 """So many components of the cube register so many groups of the guide's bands."""
-PATCHES, CANDIDATES = 32, 256
+PATCHES_PER_DEGREE, CANDIDATES = 6, 256
 FEWEST_PIXELS = 64
 GAMMA = 2.2
 """What a photograph's values are raised to, if that brings them clearly nearer the cube's."""
@@ -69,10 +69,10 @@ class Pair:
 
 
 def _shared_patches(
-    cube: Reader, guide: GuideReader, overlap: Window, scale: int
+    cube: Reader, guide: GuideReader, overlap: Window, warp: Warp
 ) -> tuple[list[Window], Tensor, Tensor, float]:
     """Patches that both show: their windows, the cube's values, some of the guide's, coverage."""
-    windows, patches, pixels, present, covered = [], [], [], 0, 0
+    windows, patches, pixels, present, covered, scale = [], [], [], 0, 0, warp.scale
     for _, window in zip(range(CANDIDATES), scattered_patches(overlap), strict=False):
         values, few = (
             cube(window),
@@ -85,7 +85,7 @@ def _shared_patches(
             windows.append(window)
             patches.append(values)
             pixels.append(few[both])
-        if len(windows) == PATCHES:
+        if len(windows) == PATCHES_PER_DEGREE * (warp.terms.shape[1] - 1):
             break
     if not windows:
         raise UnfitGuide(
@@ -121,9 +121,9 @@ def _registered(
     found = register(_grouped(tone.applied(guide), live), patches, warp, blur)
     if not (pixels < 0).any():
         curved = _tone(pixels, GAMMA)
-        other = register(_grouped(curved.applied(guide), live), patches, found, blur)
-        if other.misfit < 0.8 * found.misfit:
-            return other, curved
+        linear, other = (_grouped(how.applied(guide), live) for how in (tone, curved))
+        if misfit(other, patches, found) < 0.9 * misfit(linear, patches, found):
+            return register(other, patches, found, blur), curved
     return found, tone
 
 
@@ -137,7 +137,7 @@ def measure_pair(
     blur: Blur | None,
 ) -> Pair:
     """Register a guide and relate it to the cube, from patches of the part that it may cover."""
-    windows, sample, pixels, coverage = _shared_patches(cube, guide, overlap, warp.scale)
+    windows, sample, pixels, coverage = _shared_patches(cube, guide, overlap, warp)
     statistics = measure(sample, COMPONENTS, 4, metadata)
     each = statistics.map(lambda tensor: tensor.expand(len(windows), *tensor.shape[1:]))
     coarse = prepare(sample[0], None, each, defects=True)

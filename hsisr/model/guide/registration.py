@@ -23,6 +23,8 @@ FARTHEST = 48
 MATCH = 0.15
 """A search counts if it explains this much of a patch. It then errs by a third of a pixel."""
 STEPS = 12
+SETTLED = 0.02
+"""In fine pixels."""
 CLEARLY_BETTER = 0.7
 MARGIN = 3
 
@@ -115,9 +117,10 @@ class _Comparison:
         self.sheets = [Sheet(read, warp, _grown(w, MARGIN), 2) for w in patches.windows]
         self.terms = torch.stack([_terms_at(warp, w) for w in patches.windows]).float()
         self.weights = patches.valid
+        self.move(warp)
 
     def move(self, warp: Warp) -> None:
-        self.scale = warp.scale
+        self.scale, self.warp = warp.scale, warp
         parts = zip(*(sheet.moved(warp) for sheet in self.sheets), strict=True)
         self.fine, known = map(torch.cat, parts)
         real = known[..., :1].movedim(3, 1)
@@ -192,12 +195,14 @@ def _better_warp(
     )
 
 
-def _better_blur(pair: _Comparison, blur: Blur, residual: Tensor, weights: Tensor) -> Blur:
+def _better_blur(
+    pair: _Comparison, blur: Blur, guide: Tensor, residual: Tensor, weights: Tensor
+) -> Blur:
     """A step towards the Gaussian that leaves a residual unrelated to the cube's own curvature.
 
     Least squares would blur away whatever only the guide shows, and so overstate the blur.
     """
-    curvatures = _second_differences(pair.reduced(blur) - residual)
+    curvatures = _second_differences(guide - residual)
     instruments = torch.stack([pair.unexplained(x) * weights for x in curvatures]).flatten(1)
     slopes = torch.stack([pair.reduced(blur, *order) / 2 for order in ((2, 0), (0, 2))]).flatten(1)
     steps = torch.linalg.pinv(instruments @ slopes.T) @ instruments @ residual.flatten()
@@ -214,6 +219,15 @@ class Registration:
     """The share of the guide's coarse contrast that the cube does not explain."""
 
 
+def misfit(read: GuideReader, patches: Patches, found: Registration) -> float:
+    """The misfit of a guide under a known registration, in the first few patches."""
+    few = Patches(patches.windows[:4], patches.components[:4], patches.valid[:4])
+    pair = _Comparison(read, found.warp, few)
+    for _ in range(3):
+        pair.reweigh(pair.unexplained(pair.reduced(found.blur)))
+    return pair.misfit(found.blur)
+
+
 def register(
     read: GuideReader, patches: Patches, start: Warp | Registration, named: Blur | None
 ) -> Registration:
@@ -227,14 +241,16 @@ def register(
         )
     pair = _Comparison(read, warp, patches)
     for _ in range(STEPS):
-        pair.move(warp)
-        weights = pair.reweigh(pair.unexplained(pair.reduced(blur)))
-        residual, before = pair.unexplained(pair.reduced(blur)), (warp, blur)
+        guide = pair.reduced(blur)
+        weights = pair.reweigh(pair.unexplained(guide))
+        residual, before = pair.unexplained(guide), blur
         warp = _better_warp(pair, warp, blur, residual, weights)
-        blur = named or _better_blur(pair, blur, residual, weights)
-        moved = float((warp.terms - before[0].terms).abs().max()) * warp.scale
-        changed = max(abs(a.mtf - b.mtf) for a, b in zip(blur.axes, before[1].axes, strict=True))
-        if moved < 0.01 and changed < 0.003:
+        blur = named or _better_blur(pair, blur, guide, residual, weights)
+        if float((warp.terms - pair.warp.terms).abs().max()) * warp.scale > SETTLED:
+            pair.move(warp)
+        elif all(
+            abs(a.mtf - b.mtf) < SETTLED / 4 for a, b in zip(blur.axes, before.axes, strict=True)
+        ):
             break
     if not named:
         # Undoing a blur amplifies the misfit too, which must not outgrow the signal.

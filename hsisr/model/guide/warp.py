@@ -72,7 +72,8 @@ def _doubled(planes: Tensor) -> Tensor:
     distances = torch.arange(-LANCZOS_REACH, LANCZOS_REACH + 1).to(planes) - 0.5
     taps = distances.sinc() * (distances / LANCZOS_REACH).clamp(-1, 1).sinc()
     for _ in range(2):
-        between = functional.conv2d(planes, (taps / taps.sum()).view(1, 1, -1, 1))
+        between = planes.unfold(2, len(taps), 1).mT
+        between = (taps / taps.sum()) @ between
         own = planes[:, :, LANCZOS_REACH:-LANCZOS_REACH]
         planes = torch.stack([own, between], 3).flatten(2, 3).mT
     return planes
