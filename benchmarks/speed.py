@@ -1,6 +1,6 @@
 """Times hsisr beside its baselines, in one run: python benchmarks/speed.py [PART...]
 
-The parts are files, memory, commands and training. `files=WORD` takes the cases whose name has
+The parts are files, guide, memory, commands and training. `files=WORD` takes the cases that have
 the word. Files go to the temporary folder, which needs 18 GB. Linux only, for the peak memory.
 """
 
@@ -18,13 +18,16 @@ from pathlib import Path
 import numpy as np
 import torch
 from skimage.metrics import structural_similarity
-from workloads import gdal_in_memory, make_values, write_bytes
+from workloads import gdal_in_memory, gdal_pansharpened, make_values, write_bytes
 
 import hsisr
+from hsisr.core.georeference import Georeference
 from hsisr.formats.mat import writer as mat_writer
 from hsisr.networks.cssfenet import CSSFENet
 from hsisr.networks.settings import CSSFENetSettings
 from hsisr.runtime.device import choose_device, fastest_precision
+from hsisr.sensor.blur import Blur
+from hsisr.sensor.resample import enlarge, round_trip
 from hsisr.training.patches import PatchSampler
 from hsisr.training.preparation import fill_store
 from hsisr.training.recipe import named_recipe
@@ -160,6 +163,30 @@ def files(word: str = "") -> Rows:
         yield [case.name, *cells, f"{max(peaks) / 1024:.0f}"]
 
 
+def guide(side: str = "1000") -> Rows:
+    yield [f"{int(side):,}² × 234, ×6, ENVI BSQ", "s", "÷ unguided", "Peak, MiB"]
+    values, place = make_values(int(side), 234), Georeference(transform=(0, 30, 0, 0, 0, -30))
+    pan = enlarge(values[..., 5:30].mean(2, np.float32, keepdims=True), 6)
+    blur = round_trip(int(side), 6, Blur("gaussian"))
+    for band in range(values.shape[2]):
+        values[..., band] = (blur @ values[..., band] @ blur.T).round()
+    hsisr.write("cube.bsq", hsisr.Cube(values, hsisr.Metadata(georeference=place)))
+    fine = hsisr.Metadata(georeference=place.regridded(6))
+    hsisr.write("pan.tif", hsisr.Cube(pan.astype(np.int16), fine))
+    upscale = partial(process, *HSISR, "upscale", "cube.bsq", "-s", 6, "-o", "out.bsq")
+    peaks: list[list[int]] = [[], [], [0]]
+    works = {
+        "Unguided": partial(upscale, peaks=peaks[0]),
+        "With a pan band": partial(upscale, "--guide", "pan.tif", peaks=peaks[1]),
+        "GDAL's pansharpening": partial(
+            gdal_pansharpened, *map(Path, ("cube.bsq", "pan.tif", "out.bsq"))
+        ),
+    }
+    times = in_turn([*works.values()], 1)
+    for name, seconds, peak in zip(works, times, peaks, strict=True):
+        yield [name, f"{seconds:.1f}", f"{seconds / times[0]:.2f}", str(max(peak) // 1024 or "")]
+
+
 @cache
 def writing(size: int) -> float:
     return timed(partial(write_bytes, Path("out.raw"), size))
@@ -252,7 +279,7 @@ def training() -> Rows:
 
 
 def main(*chosen: str) -> None:
-    parts = {part.__name__: part for part in (files, memory, commands, training)}
+    parts = {part.__name__: part for part in (files, guide, memory, commands, training)}
     print(f"{os.cpu_count()} cores, {choose_device('auto')}, torch {torch.__version__}")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for name, *words in (choice.split("=", 1) for choice in chosen or parts):

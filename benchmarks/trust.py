@@ -3,6 +3,7 @@
 FOLDER holds the validation scenes. The model is the default one, told nothing.
 """
 
+import itertools
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
-from scipy.ndimage import binary_dilation
+from scipy.ndimage import binary_dilation, distance_transform_edt
 from scipy.stats import spearmanr
 
 import hsisr
@@ -22,6 +23,7 @@ HALO = 16
 COMMON_BANDS = 100
 HOT_SHARE, HOT_FACTOR, HOT_CLEARANCE = 0.001, 50, 3
 CLASSES = 8
+GUIDES = {"pan": 1, "RGB": 3}
 
 Scenes = dict[str, hsisr.Cube]
 Lines = Iterator[str]
@@ -219,12 +221,51 @@ def analysis(scenes: Scenes) -> Lines:
     members = kmeans2(directions, CLASSES, iter=30, minit="++", seed=0)[0]
     for blur in ("gaussian", "bicubic"):
         low = coarse(truth, blur)
-        results = sharp(low), enlarge(low, SCALE)
+        results = {"bicubic": enlarge(low, SCALE), "unguided": sharp(low)}
+        results |= {
+            name: hsisr.upscale(low, guide=made_guide(truth, n)) for name, n in GUIDES.items()
+        }
         for name, index in (("NDVI", ndvi), ("Depth at 1,190 nm", depth)):
-            ours, plain = (np.abs(index(r[land]) - index(truth[land])).mean() for r in results)
-            yield f"{name}, mean absolute error on land, {blur}: {ours:.4f} against {plain:.4f}"
-        ours, plain = ((classes(result) == classes(truth)).mean() for result in results)
-        yield f"Spectral-angle classes right, {blur}: {ours:.1%} against {plain:.1%}"
+            errors = {
+                k: np.abs(index(r[land]) - index(truth[land])).mean() for k, r in results.items()
+            }
+            yield f"{name}, mean absolute error on land, {blur}: " + ", ".join(
+                f"{k} {e:.4f}" for k, e in errors.items()
+            )
+        shares = {k: (classes(result) == classes(truth)).mean() for k, result in results.items()}
+        yield f"Spectral-angle classes right, {blur}: " + ", ".join(
+            f"{k} {s:.1%}" for k, s in shares.items()
+        )
+
+
+def made_guide(truth: np.ndarray, bands: int) -> np.ndarray:
+    """Means of equal parts of the first 50 bands, or of the first half, at an SNR of 200."""
+    parts = np.array_split(truth[..., : min(truth.shape[2] // 2, 50)], bands, 2)
+    guide = np.dstack([part.mean(2) for part in parts])
+    return guide + np.random.default_rng(1).normal(0, guide.mean((0, 1)) / 200, guide.shape)
+
+
+def bad_guides(scenes: Scenes) -> Lines:
+    changes: dict[str, list[list[float]]] = {}
+    for truth, count in itertools.product(arrays(scenes), GUIDES.values()):
+        low, guide, (rows, columns, _) = coarse(truth), made_guide(truth, count), truth.shape
+        bad = np.zeros((rows, columns), bool)
+        bad[rows // 4 :, columns // 3 :][: round(0.316 * rows), : round(0.316 * columns)] = True
+        far = distance_transform_edt(~bad) > 4 * SCALE
+        clean, unguided = (
+            hsisr.upscale(low, guide=guide),
+            hsisr.upscale(low, SCALE, blur="gaussian"),
+        )
+        faults = {"cloud": guide.max(), "shadow": 0.3 * guide, "hole": np.nan}
+        faults["change"] = np.roll(guide, (rows // 2, columns // 3), (0, 1))
+        for name, fault in faults.items():
+            result = hsisr.upscale(low, guide=np.where(bad[..., None], fault, guide))
+            parts = (unguided, bad), (unguided, ~bad & ~far), (clean, far)
+            change = [mpsnr(result, truth, at) - mpsnr(other, truth, at) for other, at in parts]
+            changes.setdefault(name, []).append(change)
+    for name, found in changes.items():
+        inside, rim, outside = map(summary, np.transpose(found).tolist())
+        yield f"{name}: against unguided {inside}; its rim {rim}; elsewhere against clean {outside}"
 
 
 def uncertainty(scenes: Scenes) -> Lines:
@@ -248,7 +289,7 @@ def uncertainty(scenes: Scenes) -> Lines:
         )
 
 
-CHECKS = (noise, targets, mosaic, hot, artefacts, border, analysis, uncertainty)
+CHECKS = (noise, targets, mosaic, hot, artefacts, border, analysis, bad_guides, uncertainty)
 
 
 def main(folder: str, *chosen: str) -> None:

@@ -70,6 +70,27 @@ def gdal_file_to_file(source: Path, target: Path, scale: int, compress: bool) ->
                 )
 
 
+def gdal_pansharpened(source: Path, pan: Path, target: Path) -> None:
+    """GDAL's weighted Brovey on all cores, streamed into ENVI."""
+    with rasterio.open(source) as coarse:
+        bands = "".join(
+            f'<SpectralBand dstBand="{band}"><SourceFilename>{source}</SourceFilename>'
+            f"<SourceBand>{band}</SourceBand></SpectralBand>"
+            for band in coarse.indexes
+        )
+    description = (
+        '<VRTDataset subClass="VRTPansharpenedDataset"><PansharpeningOptions>'
+        f"<NumThreads>ALL_CPUS</NumThreads><PanchroBand><SourceFilename>{pan}</SourceFilename>"
+        f"<SourceBand>1</SourceBand></PanchroBand>{bands}</PansharpeningOptions></VRTDataset>"
+    )
+    with rasterio.open(description) as fine:
+        shape = fine.width, fine.height, fine.count
+        with rasterio.open(target, "w", "ENVI", *shape, dtype=fine.dtypes[0]) as file:
+            for row in range(0, fine.height, 96):
+                window = (row, min(row + 96, fine.height)), (0, fine.width)
+                file.write(fine.read(window=window), window=window)
+
+
 def write_bytes(target: Path, size: int) -> None:
     """The limit: nothing is read or computed."""
     block = memoryview(np.random.default_rng(0).bytes(2**23))

@@ -99,8 +99,8 @@ def test_models_lists_both_networks_with_their_tails(cli):
 def test_the_demo_beats_bicubic_and_takes_a_new_folder(cli, tmp_path):
     Path("hsisr-demo").mkdir()
     lines = cli("demo").out.splitlines()
-    plain, ours = (
-        float(line.split()[2]) for line in lines if line.startswith(("bicubic", "cssfenet"))
+    plain, ours, guided = (
+        float(line.split()[-6]) for line in lines if line.startswith(("bicubic", "cssfenet"))
     )
-    assert ours > plain + 2
+    assert guided - 6 > ours > plain + 2
     assert "before_after.png" in names(tmp_path / "hsisr-demo-2")
