@@ -35,4 +35,6 @@ def draw_chart(rng: np.random.Generator) -> np.ndarray:
             pen.polygon([(point.real, point.imag) for point in points], fill)
     light = Image.fromarray(rng.uniform(rng.choice([0.4, 1]), 1, (4, 4)).astype(np.float32))
     shade = np.asarray(light.resize((SIDE, SIDE), Image.Resampling.BICUBIC))[..., None]
-    return (np.asarray(image.reduce(SUPERSAMPLING)) * shade).clip(0, 255).round().astype(np.uint8)
+    hard = rng.random() < 0.5  # As a program draws, with no pixel between two colours.
+    image = image.resize((SIDE, SIDE), Image.Resampling.NEAREST if hard else Image.Resampling.BOX)
+    return (np.asarray(image) * shade).clip(0, 255).round().astype(np.uint8)

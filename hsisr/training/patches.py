@@ -139,7 +139,7 @@ class PatchSampler:
     def _cut(self, chip: Chip, side: int, rng: np.random.Generator) -> Tensor:
         """(channels + 1, side, side), in one of the eight orientations."""
         span = side
-        if chip.photograph:
+        if chip.photograph and chip.group != DRAWN:
             most = min(MOST_SHRINKING, min(chip.rows, chip.columns) / side)
             span = int(side * rng.uniform(1, most))
         row, column = (int(rng.integers(size - span + 1)) for size in (chip.rows, chip.columns))
@@ -165,8 +165,8 @@ class PatchSampler:
             truth, unfiltered = variation.invent_channels(truth, rng), blur.kind == "none"
             # A real cube's own finest pixels are soft, which matters most at the smallest scale.
             softened = training.softened_unfiltered if unfiltered else training.softened * 4 / scale
-            if chip.group == DRAWN and happens(DEFOCUSED_SHARE):
-                truth = variation.defocus(truth, scale, rng)
+            if chip.group == DRAWN:
+                truth = variation.defocus(truth, scale, rng) if happens(DEFOCUSED_SHARE) else truth
             elif rng.random() < softened:
                 truth = variation.soften(truth, scale, unfiltered, rng)
             if happens(GRAINY_SHARE):

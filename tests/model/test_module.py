@@ -101,9 +101,9 @@ def test_under_autocast_the_result_stays_close_and_in_float32():
 
 @pytest.mark.parametrize("dtype", [torch.double, torch.bfloat16])
 def test_the_module_may_be_cast_like_any_other(dtype):
-    cubes = batch(scene())
+    cubes = batch(scene()).to(dtype)
     with torch.no_grad():
-        close(hsisr.load_model().to(dtype)(cubes.to(dtype)), hsisr.load_model()(cubes), 0.02)
+        close(hsisr.load_model().to(dtype)(cubes), hsisr.load_model()(cubes), 0.02)
 
 
 def test_a_cube_without_a_batch_axis_is_refused():

@@ -100,7 +100,8 @@ def test_a_bright_glint_spoils_only_its_own_surroundings():
 def test_a_pixel_that_lacks_some_bands_is_sharpened_from_the_others():
     values, part = COARSE.copy(), np.s_[40:88, 40:88, 15:]
     values[4:28, 4:28, :15] = np.nan
-    assert error(hsisr.upscale(values, 4), part) < 1.1 * error(hsisr.upscale(COARSE, 4), part)
+    ours, whole = (hsisr.upscale(cube, 4, blur="gaussian") for cube in (values, COARSE))
+    assert error(ours, part) < 1.1 * error(whole, part)
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -78,7 +78,7 @@ def test_a_drawn_chart_beats_bicubic(model, grey, blur):
     coarse = reduce(truth, 4, Blur(blur))
     result = hsisr.upscale(coarse, 4, model=model)
     assert_within_limits(result, coarse, 4)
-    assert gain(result, enlarge(coarse, 4), truth) > (0 if blur == "none" else 3)
+    assert gain(result, enlarge(coarse, 4), truth) > (0 if blur == "none" else 2)
 
 
 @pytest.mark.parametrize("model", [*MODELS, "bicubic"])

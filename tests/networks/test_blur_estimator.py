@@ -7,7 +7,7 @@ from hsisr.model.calibration import plausible_blur
 from hsisr.networks.blur_estimator import blur_condition, expected_mtf
 from hsisr.sensor.blur import Blur
 from hsisr.sensor.resample import reduce
-from tests.support import MODELS, scene
+from tests.support import MODELS, gain, scene
 
 
 @pytest.mark.parametrize("name", ["box", "bicubic", "gaussian", "gaussian:0.25,0.16"])
@@ -20,7 +20,7 @@ def test_a_named_blurs_condition_holds_its_mtf(name):
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_the_estimate_follows_the_blur_on_each_axis(model):
+def test_the_estimate_follows_the_blur(model):
     def estimate(name):
         coarse = reduce(scene(256, 256), 4, Blur.parse(name))
         batch = torch.from_numpy(coarse).permute(2, 0, 1)[None]
@@ -28,8 +28,20 @@ def test_the_estimate_follows_the_blur_on_each_axis(model):
 
     means = [np.mean(estimate(name)) for name in ("gaussian:0.12", "gaussian", "box", "none")]
     assert means == sorted(means)
-    (down, across), (other_down, other_across) = map(estimate, ("gaussian:.4,.2", "gaussian:.2,.4"))
-    assert across - down > 0.03 < other_down - other_across
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_two_mtfs_are_for_x_and_then_y(model):
+    truth = scene(128, 128)
+    coarse = reduce(truth, 4, Blur.parse("gaussian:.25,.16"))
+    assert (
+        np.abs(np.diff(coarse, axis=1)).mean()
+        > np.abs(np.diff(reduce(truth, 4, Blur.parse("gaussian:.16,.25")), axis=1)).mean()
+    )
+    right, swapped = (
+        hsisr.upscale(coarse, 4, model=model, blur=f"gaussian:{m}") for m in (".25,.16", ".16,.25")
+    )
+    assert gain(right, swapped, truth) > 0.5
 
 
 @pytest.mark.parametrize(

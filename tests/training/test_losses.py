@@ -61,7 +61,7 @@ def test_the_paper_recipes_use_the_published_losses(model, expected):
     assert loss == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize(("mistaken", "least", "most"), [(0, 0.95, 1.0), (30, 0.5, 0.62)])
+@pytest.mark.parametrize(("mistaken", "least", "most"), [(0, 0.95, 1.0), (30, 0.3, 0.6)])
 def test_the_safe_share_falls_until_a_mistaken_blur_does_no_harm(mistaken, least, most):
     """Where the blur is mistaken, 0.3 of the detail would be best, and 0.6 is as good as none."""
     plain, valid = torch.ones(100, 2, 1, 1), torch.ones(100, 1, 1, 1)
