@@ -102,6 +102,12 @@ def test_a_pixel_that_lacks_some_bands_is_sharpened_from_the_others():
     values[4:28, 4:28, :15] = np.nan
     ours, whole = (hsisr.upscale(cube, 4, blur="gaussian") for cube in (values, COARSE))
     assert error(ours, part) < 1.1 * error(whole, part)
+    model, cubes = hsisr.load_model(), torch.from_numpy(np.stack([values, COARSE]))
+    statistics = model.statistics(cubes[1:].movedim(3, 1))
+    implied, true = (
+        model.prepare(c, None, statistics).components[0, 10:22, 10:22, 0] for c in cubes.split(1)
+    )
+    assert (implied - true).std() < 0.1 * true.std()
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from hsisr.model.calibration import plausible_blur
 from hsisr.networks.blur_estimator import blur_condition, expected_mtf
 from hsisr.sensor.blur import Blur
 from hsisr.sensor.resample import reduce
-from tests.support import MODELS, gain, scene
+from tests.support import MODELS, close, gain, scene
 
 
 @pytest.mark.parametrize("name", ["box", "bicubic", "gaussian", "gaussian:0.25,0.16"])
@@ -56,3 +58,13 @@ def test_the_two_mtfs_are_for_x_and_then_y(model):
 )
 def test_a_named_blur_gives_way_only_where_the_scene_is_much_sharper(named, estimate, used):
     assert str(plausible_blur(Blur.parse(named), torch.tensor(estimate), 4)) == used
+
+
+def test_an_estimated_blur_gets_only_the_safe_share_of_the_detail():
+    model, batch = hsisr.load_model(), torch.from_numpy(scene() - 1e4).permute(2, 0, 1)[None]
+    with torch.no_grad():
+        statistics = model.statistics(batch)
+        none, whole = (model(batch, replace(statistics, share=torch.tensor([s]))) for s in (0, 1))
+        assert statistics.share < 1
+        close(model(batch) - none, statistics.share * (whole - none), 0.01)
+    assert model.statistics(batch, "box").share is None
