@@ -123,7 +123,9 @@ class Guiding(TypedDict, total=False):
 def _opened_guide(guide: CubeLike) -> Source:
     """A guide has far fewer bands than rows or columns, which settles the axes of a bare array."""
     if not isinstance(guide, Source | str | os.PathLike):
-        return opened(guide, ReadOptions(band_axis=int(np.argmin(np.shape(guide)))))
+        source = opened(guide, ReadOptions(band_axis=int(np.argmin(np.shape(guide)))))
+        source.name = "The guide"
+        return source
     try:
         return opened(guide)
     except UnclearAxes as error:

@@ -185,3 +185,16 @@ def test_the_uncertainty_is_lower_where_the_guide_helps():
     ours, alone = (hsisr.read(name).data for name in ("guided.tif", "alone.tif"))
     assert ours[:, :88].mean() < alone[:, :88].mean()
     close(ours[:, 150:], alone[:, 150:], 0.02)
+
+
+def test_bands_of_noise_and_stray_values_in_a_guide_do_no_harm():
+    pan, noise = GUIDE[..., :1].copy(), np.random.default_rng(0).normal(size=(192, 192, 2))
+    expected = hsisr.upscale(COARSE, guide=pan)
+    pan[50, 50] = 1e30
+    assert gain(hsisr.upscale(COARSE, guide=np.dstack([pan, noise])), expected, TRUTH) > -0.2
+
+
+@pytest.mark.parametrize(("snr", "least"), [(10, 1), (3, -0.3)])
+def test_a_guides_noise_is_not_printed(unguided, snr, least):
+    noisy = GUIDE + np.random.default_rng(0).normal(0, GUIDE.mean() / snr, GUIDE.shape)
+    assert gain(hsisr.upscale(COARSE, guide=noisy), unguided, TRUTH) > least

@@ -15,6 +15,7 @@ from hsisr.model.consistency import Each
 from hsisr.model.filters import high_pass
 from hsisr.model.guide.gains import FIT_REACH, GAINS_REACH, clear_of_doubt, local_gains
 from hsisr.model.guide.grids import Layer, by_coarse_pixel, restoring_reach
+from hsisr.model.guide.noise import denoised
 from hsisr.model.guide.pair import Pair
 from hsisr.model.guide.registration import usable
 from hsisr.model.guide.warp import GuideReader, Sheet
@@ -48,7 +49,7 @@ class Addition:
 def detail_margin(pair: Pair) -> int:
     """How far around a window the network's detail must be known."""
     blur, scale = pair.registration.blur, pair.registration.warp.scale
-    return CUBIC_REACH + restoring_reach(scale, blur) + blur.reach
+    return CUBIC_REACH + restoring_reach(scale, blur) + blur.reach + 1
 
 
 def input_margin(pair: Pair) -> int:
@@ -94,10 +95,12 @@ def guide_addition(
     estimate = unguided.of_other_bands(seeing, reduced, (analysis @ relation.mix)[None])
 
     def added(tile: Window) -> Tensor:
-        ((_, expected),) = estimate.chunks(tile.within(seeing), 2**60)
-        real = guide.over(tile)
+        context = tile.grown(1, bounds)
+        ((_, expected),) = estimate.chunks(context.within(seeing), 2**60)
+        real = guide.over(context)
         innovation = real[..., :-2] - expected.transpose(2, 3).flatten(3, 4).flatten(1, 2)
         directions = (innovation * real[..., -1:]) @ relation.whitening
+        directions = Layer(context, denoised(directions, pair.noise.to(like))).over(tile)
         factors = gains.enlarged(tile, scale).unflatten(3, relation.gains.shape)
         total = factors[..., 0, :] * directions[..., :1]
         for index in range(1, directions.shape[3]):

@@ -13,8 +13,10 @@ from hsisr.model.filters import high_pass, local_mean
 from hsisr.model.guide.grids import highest_nearby
 
 DIRECTIONS = 6
-WEAKEST = 3e-3
+WEAKEST = 2e-3
 """A direction of the guide this much weaker than its first is mostly noise at the fine scale."""
+SHOWN = 0.25
+"""A direction counts in full if the cube explains this share of it."""
 REACH, SIGMA = 4, 2.5
 RIDGE = 0.15
 """The weight of the whole scene's regression beside that of the neighbours, which is up to one."""
@@ -104,6 +106,14 @@ def _products(left: Tensor, right: Tensor, weights: Tensor) -> Tensor:
     return (left * weights).flatten(0, 2).T @ right.flatten(0, 2) / (weights.sum() + 1e-20)
 
 
+def _without_noise(whitening: Tensor, covariance: Tensor, left: Tensor, chance: Tensor) -> Tensor:
+    """Fade the directions of the guide that the cube does not show, whose gains would be luck."""
+    explained, turn = torch.linalg.eigh(whitening.T @ (covariance - left) @ whitening)
+    whitening = whitening @ turn
+    shares = explained / ((whitening * (covariance @ whitening)).sum(0) + 1e-12)
+    return whitening * ((shares - 3 * chance) / SHOWN).clamp(0, 1).sqrt()
+
+
 def fit_relation(components: Tensor, guide: Tensor, valid: Tensor) -> tuple[Relation, Tensor]:
     """The relation in high-passed patches, with clouds and changes left out; and their trust."""
     trust = valid
@@ -117,6 +127,7 @@ def fit_relation(components: Tensor, guide: Tensor, valid: Tensor) -> tuple[Rela
         strengths, vectors = torch.linalg.eigh(covariance / (variance * variance[:, None]).sqrt())
         strengths = strengths.clamp_min(0) + WEAKEST * strengths[-1] + 1e-12
         whitening = (vectors / (strengths * variance[:, None]).sqrt())[:, -DIRECTIONS:]
+        whitening = _without_noise(whitening, covariance, left, len(gram) / (trust.sum() + 1))
         relation = Relation(
             mix,
             relevance,

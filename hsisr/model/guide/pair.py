@@ -13,17 +13,20 @@ from hsisr.model.coarse import prepare
 from hsisr.model.filters import high_pass
 from hsisr.model.guide.gains import Relation, explained, fit_relation
 from hsisr.model.guide.grids import Layer
+from hsisr.model.guide.noise import finest_grain, noise_variance
 from hsisr.model.guide.registration import MARGIN, Patches, Registration, misfit, register, usable
 from hsisr.model.guide.warp import GuideReader, Sheet, Warp
 from hsisr.model.sample import Reader, scattered_patches
 from hsisr.model.statistics import measure
 from hsisr.sensor.blur import Blur
 
-COMPONENTS = 8
+COMPONENTS = 12
 REGISTERING = (6, 3)
 """So many components of the cube register so many groups of the guide's bands."""
 PATCHES_PER_DEGREE, CANDIDATES = 6, 256
 FEWEST_PIXELS = 64
+ABSURD = 1e3
+"""A value so many times the guide's usual spread is an undeclared fill."""
 GAMMA = 2.2
 """What a photograph's values are raised to, if that brings them clearly nearer the cube's."""
 WORST_MISFIT = 0.85
@@ -48,7 +51,8 @@ class Tone:
             values = read(window)
             values = values if self.gamma == 1 else values.clamp_min(0) ** self.gamma
             level, unit = self.level.to(values), self.unit.to(values)
-            return ((values - level) / unit).clamp(-1e4, 1e4).where(unit.isfinite(), 0).float()
+            values = ((values - level) / unit).float()
+            return values.where(values.abs() < ABSURD, math.nan).where(unit.isfinite(), 0)
 
         return toned
 
@@ -58,6 +62,8 @@ class Pair:
     registration: Registration
     tone: Tone
     relation: Relation
+    noise: Tensor
+    """(D,): the variance of the fine guide's noise, in each of the relation's directions."""
     unit: Tensor
     """(bands,): the stored unit in which `analysis` takes spectra and `synthesis` gives them."""
     analysis: Tensor
@@ -97,7 +103,8 @@ def _shared_patches(
 def _tone(pixels: Tensor, gamma: float) -> Tone:
     pixels = pixels if gamma == 1 else pixels.clamp_min(0) ** gamma
     level = pixels.nanmedian(0).values.nan_to_num()
-    spread = (pixels - level).abs().nanmean(0)
+    distances = (pixels - level).abs()
+    spread = distances.minimum(distances.nanquantile(0.99, 0)).nanmean(0)
     return Tone(gamma, level, spread.where(spread > 0, math.inf))
 
 
@@ -151,14 +158,21 @@ def measure_pair(
             "check that they show the same ground, the same way up, within a few pixels."
         )
 
-    def reduced(window: Window) -> Tensor:
+    reductions, grains = [], []
+    for window in windows:
         context = window.grown(MARGIN, warp.bounds)
-        moved = Sheet(tone.applied(guide), registration.warp, context).moved(registration.warp)
-        return Layer(context, torch.cat(moved, 3)).reduced(window, registration.blur)
-
-    seen = torch.cat([reduced(window) for window in windows])
+        fine, known = Sheet(tone.applied(guide), registration.warp, context).moved(
+            registration.warp
+        )
+        reductions.append(
+            Layer(context, torch.cat([fine, known], 3)).reduced(window, registration.blur)
+        )
+        grains.append(finest_grain(fine, known))
+    seen = torch.cat(reductions)
     passed = high_pass(seen[..., :-2])
     relation, trust = fit_relation(components, passed, valid * usable(seen[..., -1:]))
+    left = ((passed - components @ relation.mix) @ relation.whitening).square() * trust
+    grain, left = torch.cat(grains) @ relation.whitening, left.sum((0, 1, 2)) / (trust.sum() + 1e-9)
     analysis, synthesis = statistics.basis.analysis[0], statistics.basis.synthesis[0]
     unrelated = replace(relation, gains=0 * relation.gains), (passed * trust).flip(1, 2)
     found, luck = (
@@ -174,6 +188,7 @@ def measure_pair(
         registration,
         tone,
         relation,
+        noise_variance(grain, left, registration.blur, warp.scale),
         statistics.unit[0],
         analysis,
         synthesis * heeded,
