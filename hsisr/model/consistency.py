@@ -60,7 +60,7 @@ class Consistency:
             self.directions = eigenpairs(covariance)[1][..., -RANK:].to(self.wiener)
 
     def correction(self, synthesis: Synthesis, window: Window, values: int, each: Each) -> Tensor:
-        """What to add to the coarse spectra, wherever the window's synthesis reads them."""
+        """The coarse spectra to enlarge and add, valid wherever the window's enlargement reads."""
         bounds, spectra = synthesis.coarse.bounds, synthesis.coarse.spectra
         residual, correction = torch.zeros_like(spectra), torch.zeros_like(spectra)
 

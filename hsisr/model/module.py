@@ -97,7 +97,8 @@ class Interpolation(nn.Module):
             addition = guide_addition(synthesis, whole, whole, *guide, in_turn) if guide else None
             if statistics.blurs:
                 step = Consistency(statistics, self.scale)
-                synthesis = synthesis.corrected(step.correction(synthesis, whole, AT_ONCE, in_turn))
+                correction = step.correction(synthesis, whole, AT_ONCE, in_turn)
+                synthesis = replace(synthesis, correction=correction)
             ((_, fine),) = self.render(synthesis, whole, AT_ONCE, addition=addition)
         return fine.transpose(2, 3).flatten(3, 4).flatten(1, 2).movedim(3, 1)
 

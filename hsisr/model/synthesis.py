@@ -74,6 +74,8 @@ class Synthesis:
     detail: Detail | None = None
     regresses: bool = False
     """Whether the detail comes as components, and not with every band."""
+    correction: Tensor | None = None
+    """In the shape of the coarse spectra. It is enlarged and added."""
 
     def of_other_bands(self, window: Window, spectra: Tensor, mix: Tensor) -> "Synthesis":
         """The synthesis of other coarse values in a window, from the same detail.
@@ -91,10 +93,6 @@ class Synthesis:
         components = coarse.components[:, *window.slices]
         other = Coarse(statistics, spectra, None, spectra, components, None, None)
         return Synthesis(other, self.scale, detail, self.regresses)
-
-    def corrected(self, correction: Tensor) -> "Synthesis":
-        """The synthesis from coarse spectra with something added."""
-        return replace(self, coarse=replace(self.coarse, spectra=self.coarse.spectra + correction))
 
     def chunks(
         self, window: Window, values: int, fastest: str = "b"
@@ -122,6 +120,9 @@ class Synthesis:
             fine = mix @ around if fastest == "b" else (around.mT @ mix.mT).mT
             if added is not None:
                 self._add(fine, added[here].flatten(0, 2), None if gains is None else gains[here])
+            if self.correction is not None:
+                smooth = _gathered(self.correction, index[here])
+                _add_product(fine, cubic.expand(len(fine), -1, -1), smooth)
             fine = fine.view(count, chunk.rows, -1, scale, scale, bands)[:, :, :-SPARE]
             yield chunk, fine.transpose(3, 4) if fastest == "r" else fine
 

@@ -256,7 +256,7 @@ class Enlargement:
             correction = consistency.correction(
                 synthesis, inner, self.plan.chunk_values, workers.each
             )
-            synthesis = synthesis.corrected(correction)
+            synthesis = replace(synthesis, correction=correction)
         if output.uncertainty and detail:
             spread = uncertainty_map(coarse, detail, addition, inner, gaps)
             output.uncertainty.write(window.within(output.window).scaled(self.scale), spread)
