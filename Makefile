@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/hsisr demo
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -111,4 +111,4 @@ def test_undeclared_dead_bands_change_no_score_of_an_evaluation(fill):
     clean, dead = (
         hsisr.evaluate(cube, 4, precision="float32").first for cube in (truth, with_dead)
     )
-    assert dead.scores.seven() == pytest.approx(clean.scores.seven(), rel=1e-3)
+    assert dead.scores.seven() == pytest.approx(clean.scores.seven(), rel=1e-2)

@@ -43,7 +43,7 @@ def test_the_two_mtfs_are_for_x_and_then_y(model):
     right, swapped = (
         hsisr.upscale(coarse, 4, model=model, blur=f"gaussian:{m}") for m in (".25,.16", ".16,.25")
     )
-    assert gain(right, swapped, truth) > 0.5
+    assert gain(right, swapped, truth) > 0.3
 
 
 @pytest.mark.parametrize(

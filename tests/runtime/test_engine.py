@@ -82,7 +82,9 @@ def test_a_named_blur_gives_the_input_back_but_for_what_the_limits_cut(blur, ban
     coarse = reduce(scene(80, 72, bands), 4, Blur.parse(blur))
 
     def again():
-        return reduce(hsisr.upscale(coarse, 4, blur=blur), 4, Blur.parse(blur))
+        result = hsisr.upscale(hsisr.Cube(coarse), 4, blur=blur)
+        undone = result.metadata.provenance.get("blur_undone", blur)
+        return reduce(result.data, 4, Blur.parse(undone))
 
     assert (again() - coarse).std() < 2e-4 * coarse.max()
     monkeypatch.setattr(limits, "OVERSHOOT", 1000)

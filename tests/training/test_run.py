@@ -271,7 +271,7 @@ def test_an_overflow_in_float16_makes_every_optimiser_skip_the_step():
     optimisation = Optimisation(network, named_recipe("default", "cssfenet").training, torch.half)
 
     def overflow(gradients):
-        gradients[0].view(-1)[0] = torch.inf
+        gradients[0].fill_(torch.inf)
 
     optimisation.step(sum(p.sum() for p in network.parameters()), 0.1, 0, overflow)
     assert all(map(torch.equal, network.parameters(), before))

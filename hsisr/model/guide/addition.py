@@ -68,7 +68,7 @@ def guide_addition(
         (coarse.statistics.unit[0] / pair.unit.to(coarse.spectra.device)).float(),
     )
     relation, analysis = pair.relation.to(like), pair.analysis.to(like) * units[:, None]
-    adding = window.grown(detail_margin(pair), bounds)
+    adding = window.grown(detail_margin(pair) - 1, bounds)  # The Wiener filter reads one more.
     fitting = adding.grown(CUBIC_REACH, bounds)
     seeing = fitting.grown(GAINS_REACH, bounds)
 
