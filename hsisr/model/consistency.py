@@ -10,14 +10,15 @@ from hsisr.core.window import Window
 from hsisr.model.basis import NEGLIGIBLE, eigenpairs
 from hsisr.model.statistics import SceneStatistics
 from hsisr.model.synthesis import Synthesis
-from hsisr.sensor.blur import CUBIC_REACH
-from hsisr.sensor.resample import inverse_taps, reduction, restoration, round_trip
+from hsisr.sensor.blur import CUBIC_REACH, Blur
+from hsisr.sensor.resample import inverse_taps, reduction, restoration, restoring_reach, round_trip
 
 FINE_TILE = 192
 COARSE_TILE = 64
 RANK = 24
 """Of many bands, the detail is reduced in only so many spectral directions."""
 
+Operator = Callable[[int, int, Blur], np.ndarray]
 Each = Callable[[Callable[[Window], None], Iterable[Window]], None]
 """Runs a task on each of some windows, in any order or side by side."""
 
@@ -27,17 +28,11 @@ def in_turn(task: Callable[[Window], None], windows: Iterable[Window]) -> None:
         task(window)
 
 
-def _separable(images: Tensor, matrices: list[list[np.ndarray]]) -> Tensor:
-    """Apply each image's own pair of matrices to the rows and columns of (N, H, W, bands)."""
-    down, across = (images.new_tensor(np.stack(axis)) for axis in zip(*matrices, strict=True))
-    return across[:, None] @ (down @ images.flatten(2)).unflatten(2, images.shape[2:])
-
-
 class Consistency:
     def __init__(self, statistics: SceneStatistics, scale: int) -> None:
         self.scale, self.axes = scale, [blur.axes for blur in statistics.blurs]
         taps = [[inverse_taps(scale, axis) for axis in axes] for axes in self.axes]
-        self.radius = max(len(axis) for axes in taps for axis in axes) // 2
+        self.radius = max(restoring_reach(scale, blur) for blur in statistics.blurs)
         self.reach = max(blur.reach for blur in statistics.blurs)
         self.margin = CUBIC_REACH + self.radius + self.reach
         """How far around a window the detail must be known."""
@@ -82,41 +77,40 @@ class Consistency:
 
         def solve(tile: Window) -> None:
             context = tile.grown(self.radius, bounds)
-            sides, parts = (context.rows, context.columns), tile.within(context).slices
-            matrices = [
-                [restoration(sides[i], self.scale, axes[i])[parts[i]] for i in (0, 1)]
-                for axes in self.axes
-            ]
-            correction[:, *tile.slices] = _separable(residual[:, *context.slices], matrices)
+            part = residual[:, *context.slices]
+            correction[:, *tile.slices] = self._applied(restoration, part, context, tile)
 
         needed = window.grown(CUBIC_REACH, bounds)
         each(measure, needed.grown(self.radius, bounds).even_tiles(FINE_TILE // self.scale))
         each(solve, needed.even_tiles(COARSE_TILE))
         return correction
 
+    def _applied(self, operator: Operator, images: Tensor, context: Window, tile: Window) -> Tensor:
+        """A tile of (N, H, W, bands) over a context, under the operator of each scene's blur."""
+        sides, parts = (context.rows, context.columns), tile.within(context).slices
+        down, across = (
+            images.new_tensor(
+                np.stack([operator(sides[i], self.scale, axes[i])[parts[i]] for axes in self.axes])
+            )
+            for i in (0, 1)
+        )
+        return across[:, None] @ (down @ images.flatten(2)).unflatten(2, images.shape[2:])
+
     def _reduced(self, synthesis: Synthesis, tile: Window, values: int) -> Tensor:
         """A tile of the result, under the blur."""
         spectra, scale = synthesis.coarse.spectra, self.scale
         context = tile.grown(self.reach, synthesis.coarse.bounds)
-        sides, parts = (context.rows, context.columns), tile.within(context).slices
+        sides = context.rows, context.columns
         fine = spectra.new_empty(len(spectra), sides[0], scale, sides[1], scale, spectra.shape[3])
         for batch in synthesis.batches(context, values):
             for chunk, made in synthesis.chunks(batch, values):
                 fine.transpose(2, 3)[:, *chunk.within(context).slices] = made
-        matrices = [
-            [reduction(sides[i], scale, axes[i])[parts[i]] for i in (0, 1)] for axes in self.axes
-        ]
-        return _separable(fine.flatten(3, 4).flatten(1, 2), matrices)
+        return self._applied(reduction, fine.flatten(3, 4).flatten(1, 2), context, tile)
 
     def _reduced_bicubic(self, spectra: Tensor, tile: Window) -> Tensor:
         """The same of plain interpolation, which needs no fine pixels."""
         context = tile.grown(self.reach + CUBIC_REACH, Window(0, 0, *spectra.shape[1:3]))
-        sides, parts = (context.rows, context.columns), tile.within(context).slices
-        matrices = [
-            [round_trip(sides[i], self.scale, axes[i])[parts[i]] for i in (0, 1)]
-            for axes in self.axes
-        ]
-        return _separable(spectra[:, *context.slices], matrices)
+        return self._applied(round_trip, spectra[:, *context.slices], context, tile)
 
     def _without_noise(self, residual: Tensor) -> Tensor:
         """The part of a residual that is not the input's noise."""

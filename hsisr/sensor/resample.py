@@ -69,6 +69,11 @@ def inverse_taps(scale: int, blur: Blur) -> np.ndarray:
     return taps / taps.sum()
 
 
+def restoring_reach(scale: int, blur: Blur) -> int:
+    """How many coarse pixels `restoration` reads on each side, on either axis."""
+    return max(len(inverse_taps(scale, axis)) for axis in blur.axes) // 2
+
+
 @lru_cache(maxsize=64)
 def restoration(size: int, scale: int, blur: Blur) -> np.ndarray:
     """`inverse_taps` as a (size, size) matrix."""

@@ -14,13 +14,14 @@ from hsisr.core.window import Window
 from hsisr.model.consistency import Each
 from hsisr.model.filters import high_pass
 from hsisr.model.guide.gains import FIT_REACH, GAINS_REACH, clear_of_doubt, local_gains
-from hsisr.model.guide.grids import Layer, by_coarse_pixel, restoring_reach
+from hsisr.model.guide.grids import Layer, by_coarse_pixel
 from hsisr.model.guide.noise import denoised
 from hsisr.model.guide.pair import Pair
 from hsisr.model.guide.registration import usable
 from hsisr.model.guide.warp import GuideReader, Sheet
 from hsisr.model.synthesis import Synthesis
 from hsisr.sensor.blur import CUBIC_REACH
+from hsisr.sensor.resample import restoring_reach
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor
 from hsisr.core.window import Window
 from hsisr.model.consistency import Each
 from hsisr.sensor.blur import CUBIC_REACH, Blur
-from hsisr.sensor.resample import enlargement, inverse_taps, reduction, restoration
+from hsisr.sensor.resample import enlargement, reduction, restoration, restoring_reach
 
 FINE_TILE = 224
 
@@ -68,10 +68,6 @@ class Layer:
         sides, parts = (context.rows, context.columns), tile.within(context).slices
         matrices = (restoration(sides[i], scale, blur.axes[i])[parts[i]] for i in (0, 1))
         return separable(self.over(context), *matrices)
-
-
-def restoring_reach(scale: int, blur: Blur) -> int:
-    return max(len(inverse_taps(scale, axis)) for axis in blur.axes) // 2
 
 
 def by_coarse_pixel(fine: Tensor, scale: int) -> Tensor:
