@@ -17,8 +17,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scenes import make_values
 from skimage.metrics import structural_similarity
-from workloads import gdal_in_memory, gdal_pansharpened, make_values, write_bytes
+from workloads import gdal_in_memory, gdal_pansharpened, write_bytes
 
 import hsisr
 from hsisr.core.georeference import Georeference
@@ -262,7 +263,7 @@ def commands() -> Rows:
 
 def training() -> Rows:
     yield ["Training, default recipe", "Step, ms", "Of which data, ms", "Share"]
-    source, steps, device = made(512, 128, ".bsq"), 150, choose_device("auto")
+    source, steps = made(512, 128, ".bsq"), 150
     for model in ("cssfenet", "frlgn"):
         process(
             *HSISR, "train", "--data", source, "--model", model, "--steps", steps, "--out", model
@@ -273,7 +274,7 @@ def training() -> Rows:
         settings = named_recipe("default", model).training
         with closing(ChipStore()) as store:
             fill_store(store, [Region(source)], 4, settings, lambda stage, done: None)
-            sampler = PatchSampler(store, settings, device)
+            sampler = PatchSampler(store, settings)
             data = timed(partial(sampler.batch, 4, np.random.default_rng(0)), steps)
         yield [model, f"{1e3 * step:.0f}", f"{1e3 * data:.1f}", f"{data / step:.1%}"]
 

@@ -6,6 +6,7 @@ import torch
 
 import hsisr
 from hsisr.evaluation.demo_scene import make_scene
+from hsisr.runtime.device import full_float32
 from tests.support import close, guided_case
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -48,3 +49,38 @@ def test_a_guide_gives_on_the_gpu_what_it_gives_on_the_cpu():
         hsisr.upscale(coarse, guide=guide, precision="float32", device=d) for d in ("cpu", "cuda")
     )
     close(gpu, cpu, 1e-3)
+
+
+@pytest.mark.parametrize("suffix", [".bsq", ".bil", ".bip", ".tif", ".mat"])
+@pytest.mark.parametrize(("dtype", "scale"), [("int16", 4), ("uint16", 3), ("float32", 2)])
+def test_every_layout_is_written_as_on_the_cpu(suffix, dtype, scale):
+    values = make_scene(48).data.astype(dtype)
+    values[:9, :7] = 9999
+    cube = hsisr.Cube(values, hsisr.Metadata(nodata=9999))
+    hsisr.upscale(cube, scale, f"out{suffix}", device="cuda", precision="float32")
+    expected = hsisr.upscale(cube, scale, device="cpu", precision="float32").data
+    np.testing.assert_allclose(hsisr.read(f"out{suffix}").data, expected, atol=1)
+
+
+def test_the_module_passes_the_same_gradient_as_on_the_cpu():
+    gradients = []
+    for device in ("cpu", "cuda"):
+        cubes = torch.from_numpy(make_scene(32).data).permute(2, 0, 1)[None].float().to(device)
+        with full_float32():
+            hsisr.load_model().to(device)(cubes.requires_grad_()).square().mean().backward()
+        gradients.append(cubes.grad.cpu().numpy())
+    close(*gradients, 1e-2)
+
+
+def test_a_gpu_that_runs_out_of_memory_gives_the_same_result():
+    values = make_scene(256).data
+    expected = hsisr.upscale(values, 4, device="cuda", precision="float32")
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(2**28 / torch.cuda.mem_get_info()[1])
+    failures = torch.cuda.memory_stats()["num_ooms"]
+    try:
+        result = hsisr.upscale(values, 4, device="cuda", precision="float32")
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert torch.cuda.memory_stats()["num_ooms"] > failures
+    np.testing.assert_allclose(result, expected, atol=1)

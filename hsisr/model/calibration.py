@@ -13,6 +13,7 @@ from hsisr.model.components import NetworkInput
 from hsisr.model.filters import high_pass
 from hsisr.model.sample import FEW_PATCHES
 from hsisr.model.statistics import SceneStatistics
+from hsisr.model.tensors import map_tensors
 from hsisr.networks.blur_estimator import (
     BlurEstimator,
     blur_condition,
@@ -87,21 +88,24 @@ def network_view(
     network: Network,
     input_of: Callable[[Coarse], NetworkInput],
 ) -> Patches:
-    """The first patches of a sample, as the network's input and on its device."""
+    """The first patches of a sample, as the network's input."""
     sample = sample[:, : BLUR_PATCHES if network.estimator else FEW_PATCHES]
-    count, device = sample.shape[1], next(network.parameters()).device
-    each = statistics.map(lambda x: x[:, None].expand(-1, count, *x.shape[1:]).flatten(0, 1))
-    coarse = prepare(sample.flatten(0, 1), None, each, defects=True)
-    group = network.estimator.head.in_channels if network.estimator else 1
-    leading, further = coarse.components[..., :group], coarse.components[..., group:]
-    images, _, faithful = input_of(replace(coarse, components=leading))
-    further = high_pass(further).movedim(3, 1) if network.estimator else images
-    # The false edges of gaps and glints would pass for signs of a sharp sensor.
-    faithful = -functional.max_pool2d(-faithful, 2 * SPILL + 1, 1, SPILL)
-    clear = (statistics.structure[:, :count] / CLEAR).clamp_max(1)
-    return Patches(
-        images.to(device), further.to(device), (clear * (faithful.view_as(clear) + 1e-4)).to(device)
+    count = sample.shape[1]
+    each = map_tensors(
+        lambda x: x[:, None].expand(-1, count, *x.shape[1:]).flatten(0, 1), statistics
     )
+    coarse = prepare(sample.flatten(0, 1), None, each, defects=True)
+    given = input_of(coarse.first(network.estimator.head.in_channels if network.estimator else 1))
+    return view_of(coarse, given, statistics.structure[:, :count])
+
+
+def view_of(coarse: Coarse, given: NetworkInput, structure: Tensor) -> Patches:
+    """`network_view` of patches that are prepared already, with both groups of components."""
+    further = high_pass(coarse.components)[..., given.images.shape[1] :].movedim(3, 1)
+    # The false edges of gaps and glints would pass for signs of a sharp sensor.
+    faithful = -functional.max_pool2d(-given.faithful, 2 * SPILL + 1, 1, SPILL)
+    clear = (structure / CLEAR).clamp_max(1)
+    return Patches(given.images, further, clear * (faithful.view_as(clear) + 1e-4))
 
 
 def blur_logits(
@@ -126,6 +130,8 @@ def calibrate(
 
     `named` is a blur for all scenes, or in training a condition for each, with zeros for unnamed.
     """
+    device = next(network.parameters()).device
+    patches = map_tensors(lambda tensor: tensor.to(device), patches)
     images, (scenes, count) = patches.images, patches.evidence.shape[:2]
     logits = condition = share = factors = None
     blurs = (named,) * scenes if isinstance(named, Blur) else ()

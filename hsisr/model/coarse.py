@@ -1,6 +1,6 @@
 """A piece of the coarse scenes, made ready for the network and for synthesis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -43,6 +43,12 @@ class Coarse:
     @property
     def bounds(self) -> Window:
         return Window(0, 0, *self.stored.shape[1:3])
+
+    def first(self, count: int) -> "Coarse":
+        """The same with only its leading components."""
+        statistics = replace(self.statistics, basis=self.statistics.basis.first(count))
+        components = self.components[..., :count].contiguous()
+        return replace(self, statistics=statistics, components=components)
 
 
 def fill_rings(statistics: SceneStatistics) -> int:

@@ -92,14 +92,19 @@ class Interpolation(nn.Module):
         stored, precision = _stored(cubes), _precision(cubes)
         with torch.autocast(cubes.device.type, enabled=False):
             coarse = self.prepare(stored, None, statistics)
-            whole = coarse.bounds
-            synthesis = self.synthesis(coarse, self.whole_detail(coarse, precision))
-            addition = guide_addition(synthesis, whole, whole, *guide, in_turn) if guide else None
-            if statistics.blurs:
-                step = Consistency(statistics, self.scale)
-                correction = step.correction(synthesis, whole, AT_ONCE, in_turn)
-                synthesis = replace(synthesis, correction=correction)
-            ((_, fine),) = self.render(synthesis, whole, AT_ONCE, addition=addition)
+            return self.whole_result(coarse, self.whole_detail(coarse, precision), guide)
+
+    def whole_result(
+        self, coarse: Coarse, detail: Detail | None, guide: tuple[Pair, GuideReader] | None = None
+    ) -> Tensor:
+        """Every step after the network, everywhere at once: (N, bands, H * scale, W * scale)."""
+        whole, synthesis = coarse.bounds, self.synthesis(coarse, detail)
+        addition = guide_addition(synthesis, whole, whole, *guide, in_turn) if guide else None
+        if coarse.statistics.blurs:
+            step = Consistency(coarse.statistics, self.scale)
+            correction = step.correction(synthesis, whole, AT_ONCE, in_turn)
+            synthesis = replace(synthesis, correction=correction)
+        ((_, fine),) = self.render(synthesis, whole, AT_ONCE, addition=addition)
         return fine.transpose(2, 3).flatten(3, 4).flatten(1, 2).movedim(3, 1)
 
     def statistics(self, cubes: Tensor, blur: str = "auto") -> SceneStatistics:
@@ -221,22 +226,12 @@ class Model(Interpolation):
         group = self.card.channels
         return measure(sample, *((2 * group, group) if self.regresses else (1, 1)), metadata)
 
-    def calibrate(
-        self,
-        statistics: SceneStatistics,
-        sample: Tensor,
-        blur: Blur | Tensor | None,
-        precision: torch.dtype,
-    ) -> SceneStatistics:
-        """The rest of `statistics_of`."""
-
-        patches = network_view(statistics, sample, self.network, self.network_input)
-        return calibrate(statistics, patches, self.network, self.tail, precision, blur)
-
     def statistics_of(
         self, sample: Tensor, metadata: Metadata, blur: Blur | None, precision: torch.dtype
     ) -> SceneStatistics:
-        statistics = self.calibrate(self.measure(sample, metadata), sample, blur, precision)
+        statistics = self.measure(sample, metadata)
+        patches = network_view(statistics, sample, self.network, self.network_input)
+        statistics = calibrate(statistics, patches, self.network, self.tail, precision, blur)
         if not self.regresses:
             return statistics
         basis, group = statistics.basis, self.card.channels

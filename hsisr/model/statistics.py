@@ -1,8 +1,7 @@
 """What the model needs to know of a whole scene. Everything after it is local."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -59,13 +58,6 @@ class SceneStatistics:
     gates: tuple[Tensor, ...] = ()
     blurs: tuple[Blur, ...] = ()
     """If a blur was named: the one that each scene's result is made consistent with."""
-
-    def map(self, change: Callable[[Tensor], Tensor]) -> "SceneStatistics":
-        """The statistics with every tensor changed, such as by moving it to a device."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        tensors = {name: change(x) for name, x in values.items() if isinstance(x, Tensor)}
-        basis, gates = Basis(*map(change, self.basis)), tuple(map(change, self.gates))
-        return replace(self, basis=basis, gates=gates, **tensors)  # type: ignore[arg-type]
 
 
 def normalised(stored: Tensor, level: Tensor, unit: Tensor) -> Tensor:

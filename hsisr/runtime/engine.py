@@ -30,10 +30,11 @@ from hsisr.model.guide.warp import Warp
 from hsisr.model.module import Interpolation, Model
 from hsisr.model.sample import take_sample
 from hsisr.model.statistics import SceneStatistics
+from hsisr.model.tensors import map_tensors
 from hsisr.runtime.device import choose_device, fastest_precision, is_out_of_memory
 from hsisr.runtime.options import Options
 from hsisr.runtime.plan import Plan
-from hsisr.runtime.strip import Strip, on_device
+from hsisr.runtime.strip import Strip, on_device, pinned_like
 from hsisr.runtime.threads import Workers, behind
 from hsisr.runtime.uncertainty import UNCERTAINTY_REACH, uncertainty_map
 
@@ -128,6 +129,7 @@ class Enlargement:
 
         def render(strip: Strip, block: Window) -> None:
             values = sink.buffer(block.within(output.window).scaled(self.scale), bands, dtype)
+            values = pinned_like(values) if statistics.level.is_cuda else values
             strip.fill(values, block, sink.layout, self.plan.chunk_values)
             store(block, values)
 
@@ -153,7 +155,7 @@ class Enlargement:
         device = self.plan.device
         if device.type == "mps":  # It lacks float64 and some operators, so it gets only tiles.
             device = CPU
-        statistics = statistics.map(lambda tensor: tensor.to(device))
+        statistics = map_tensors(lambda tensor: tensor.to(device), statistics)
         level, unit, floor = (
             x.to(work) for x in (statistics.level, statistics.unit, statistics.floor)
         )

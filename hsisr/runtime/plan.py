@@ -12,7 +12,7 @@ from hsisr.core.window import Window
 
 STRIP_BYTES = 400 * 2**20
 STRIP_ROWS = (64, 160)
-BLOCK_BYTES = 24 * 2**20
+CPU_BLOCK_BYTES, GPU_BLOCK_BYTES = 24 * 2**20, 2**27
 CPU_TILE_VALUES, GPU_TILE_VALUES = 50 * 10**6, 2 * 10**9
 """What the network may hold at a time, for each worker."""
 CPU_CHUNK_VALUES, GPU_CHUNK_VALUES = 2**19, 2**26
@@ -83,7 +83,8 @@ class Plan:
         self, window: Window, pixel_bytes: int, step: int | None, workers: int
     ) -> Iterator[Window]:
         """Whole rows of a strip, or for a tiled file whole squares of side `step`."""
-        pixels = min(BLOCK_BYTES // pixel_bytes // self.shrinking, -(-window.area // workers))
+        size = GPU_BLOCK_BYTES if self.device.type == "cuda" else CPU_BLOCK_BYTES
+        pixels = min(size // pixel_bytes // self.shrinking, -(-window.area // workers))
         if step is None:
             return window.tiles(max(pixels // window.columns, 1), window.columns)
         return window.tiles(step, max(pixels // step**2, 1) * step)

@@ -30,6 +30,11 @@ def on_device(values: np.ndarray, dtype: np.dtype, device: torch.device) -> Tens
     return torch.from_numpy(copied).to(device).to(getattr(torch, dtype.name))[None]
 
 
+def pinned_like(values: np.ndarray) -> np.ndarray:
+    """An empty array of that shape and order, which a GPU fills several times as fast."""
+    return torch.empty_like(torch.from_numpy(values), pin_memory=True).numpy()
+
+
 @dataclass(frozen=True)
 class Strip:
     model: Interpolation
@@ -48,7 +53,10 @@ class Strip:
         Unless the bands are last, storing means transposing, whose cost is by the element. So the
         fine pixels along a coarse one are made side by side, and moved as one wide element.
         """
-        scale, block, whole = self.model.scale, block.within(self.window), torch.from_numpy(values)
+        scale, block, host = self.model.scale, block.within(self.window), torch.from_numpy(values)
+        # A GPU arranges the block itself, and sends it in one piece.
+        device = self.synthesis.coarse.stored.device
+        whole = host if device == host.device else torch.empty_like(host, device=device)
         target = whole.unflatten(1, (-1, scale)).unflatten(0, (-1, scale)).transpose(1, 2)
         wide = WIDE_TYPES.get(math.gcd(scale * values.itemsize, max(WIDE_TYPES)))
         # At x2, BLAS suffers more than the copy gains.
@@ -78,6 +86,7 @@ class Strip:
             if wide and fastest != "b":
                 pair = [part.movedim("rc".index(fastest) + 2, -1).view(wide) for part in pair]
             pair[0].copy_(pair[1])
+        host.copy_(whole)
         if encoding.labels:
             values[..., encoding.labels] = (
                 self.labels[block.slices].repeat(scale, 0).repeat(scale, 1)

@@ -64,4 +64,4 @@ def saturated(truth: Tensor, coarse: Tensor, rng: np.random.Generator) -> tuple[
 
 
 def noisy(coarse: Tensor, rng: np.random.Generator) -> Tensor:
-    return coarse + log_uniform(NOISE, rng) * contrast(coarse) * normal(rng, coarse, *coarse.shape)
+    return coarse + log_uniform(NOISE, rng) * contrast(coarse) * normal(rng, *coarse.shape)

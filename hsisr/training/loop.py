@@ -5,10 +5,8 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-
-import numpy as np
 
 from hsisr.core.errors import HsisrError
 from hsisr.formats.staging import write_whole
@@ -18,11 +16,12 @@ from hsisr.model.weights import weights_bytes
 from hsisr.networks.network import Network
 from hsisr.runtime.device import fastest_precision
 from hsisr.runtime.launch import stop_signals
+from hsisr.training.feed import Batches
 from hsisr.training.optimisation import Optimisation
 from hsisr.training.patches import PatchSampler
 from hsisr.training.ranks import Ranks
 from hsisr.training.record import RunFolder, State
-from hsisr.training.step import batch_loss, estimator_loss
+from hsisr.training.step import PreparedBatch, batch_loss
 from hsisr.training.validation import Validator
 
 VALIDATIONS = 8
@@ -84,10 +83,11 @@ class Trainer:
         state = self.state
         origin = saved = time.monotonic()
         origin -= state.seconds
-        with _deferred_interrupts() as asked:
+        batches = Batches(self.card, self.network, self.sampler, state.identity["seed"], self.ranks)
+        with _deferred_interrupts() as asked, closing(batches.from_step(state.step)) as feed:
             while state.done < 1:
                 before = state.done
-                rate, loss = self._step()
+                rate, loss = self._step(next(feed))
                 state.seconds, stop = self.ranks.largest(time.monotonic() - origin, asked.is_set())
                 validated = self._record(before, rate, loss)
                 watcher(state, loss)
@@ -99,25 +99,20 @@ class Trainer:
         if self.validator:
             self.folder.plot(state)
 
-    def _step(self) -> tuple[float, float]:
+    def _step(self, prepared: PreparedBatch) -> tuple[float, float]:
         """Train on one batch, and return the learning rate and the loss."""
         state, ranks, training = self.state, self.ranks, self.sampler.training
-        scales = training.scales or self.card.scales
-        scale = scales[state.step % len(scales)]
-        rng = np.random.default_rng([state.identity["seed"], state.step, ranks.rank])
-        batch, model = self.sampler.batch(scale, rng), Model(self.card, self.network, scale)
+        scale = prepared.batch.scale
         for parameter in self.network.gate_parameters():
             parameter.requires_grad_(self.card.raw or state.step % GATE_PERIOD == 0)
-        loss = batch_loss(model, batch, training, self.precision)
-        if training.blur_scenes:
-            loss = loss + estimator_loss(model, self.sampler.scenes(scale, rng), self.precision)
+        loss = batch_loss(Model(self.card, self.network, scale), prepared, training, self.precision)
+        epoch = state.step * ranks.count / self.sampler.steps_per_epoch(scale)
+        rate = self.optimisation.rate(state.step, state.done, epoch)
+        self.optimisation.step(loss, rate, state.step, ranks.average)
         if not math.isfinite(value := loss.item()):
             raise HsisrError(
                 f"The loss is not finite at step {state.step}; lower learning_rate in --config."
             )
-        epoch = state.step * ranks.count / self.sampler.steps_per_epoch(scale)
-        rate = self.optimisation.rate(state.step, state.done, epoch)
-        self.optimisation.step(loss, rate, state.step, ranks.average)
         state.step += 1
         return rate, value
 

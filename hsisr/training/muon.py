@@ -38,21 +38,27 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
+        kernels = [kernel for kernel in group["params"] if kernel.grad is not None]
+        if not kernels:
+            return
+        for kernel in kernels:
+            if not self.state[kernel]:
+                self.state[kernel]["momentum"] = torch.zeros_like(kernel)
+        gradients = [kernel.grad for kernel in kernels]
+        momenta = [self.state[kernel]["momentum"] for kernel in kernels]
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
         by_shape = defaultdict(list)
-        for kernel in group["params"]:
-            if kernel.grad is not None:
-                by_shape[kernel.flatten(1).shape].append(kernel)
-        for (rows, columns), kernels in by_shape.items():
-            directions = torch.stack([self._direction(kernel) for kernel in kernels])
+        directions = torch._foreach_lerp(gradients, momenta, MOMENTUM)
+        for kernel, direction in zip(kernels, directions, strict=True):
+            by_shape[_matrix(kernel).shape].append((_matrix(kernel), _matrix(direction)))
+        for (rows, columns), pairs in by_shape.items():
+            matrices, steps = zip(*pairs, strict=True)
+            updates = orthogonalise(torch.stack(steps).to(self.dtype)).float().contiguous()
             rate = group["lr"] * max(1, rows / columns) ** 0.5
-            for kernel, update in zip(kernels, orthogonalise(directions), strict=True):
-                kernel.mul_(1 - group["lr"] * group["weight_decay"])
-                kernel.add_(update.reshape(kernel.shape), alpha=-rate)
+            torch._foreach_add_(matrices, updates.unbind(), alpha=-rate)
 
-    def _direction(self, kernel: Tensor) -> Tensor:
-        assert kernel.grad is not None
-        state = self.state[kernel]
-        if not state:
-            state["momentum"] = torch.zeros_like(kernel)
-        momentum = state["momentum"].lerp_(kernel.grad, 1 - MOMENTUM)
-        return kernel.grad.lerp(momentum, MOMENTUM).to(self.dtype).flatten(1)
+
+def _matrix(kernel: Tensor) -> Tensor:
+    """A view of a kernel, which is stored with its channels last, with a row for each output."""
+    return kernel.movedim(1, -1).view(len(kernel), -1)

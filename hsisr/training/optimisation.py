@@ -1,11 +1,13 @@
 """The optimisers of a recipe, their learning rate over time, and the average of the weights."""
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from hsisr.networks.network import Network
 from hsisr.training.muon import Muon
@@ -79,16 +81,15 @@ class Optimisation:
         self.scaler.unscale_(together)
         for group in together.param_groups:
             group["lr"] = rate * group.get("share", 1.0)
-        if self.training.optimiser == "muon":
-            torch.nn.utils.clip_grad_norm_(self.parameters.values(), LONGEST_GRADIENT, foreach=True)
-        self.scaler.step(together)
+        longest = LONGEST_GRADIENT if self.training.optimiser == "muon" else math.inf
+        # One gradient that is not finite would spoil every weight.
+        if torch.nn.utils.clip_grad_norm_(self.parameters.values(), longest).isfinite():
+            self.scaler.step(together)
         for optimiser in self.optimisers:
             optimiser.zero_grad()
         self.scaler.update()
-        with torch.no_grad():
-            pairs = zip(self.averaged.parameters(), self.parameters.values(), strict=True)
-            for average, parameter in pairs:
-                average.lerp_(parameter, 1 / (1 + self.training.averaging * step))
+        average = get_ema_multi_avg_fn(1 - 1 / (1 + self.training.averaging * step))
+        average([*self.averaged.parameters()], [*self.parameters.values()], None)
 
     def state(self) -> dict[str, Tensor]:
         """The parameters, and under `name/key` each one's average and optimiser moments."""

@@ -1,4 +1,4 @@
-"""Cuts patches and degrades them, on the training device. A seed and a step fix a batch."""
+"""Cuts patches and degrades them."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -59,14 +59,9 @@ class _Example(NamedTuple):
     blur: Tensor
 
 
-def spare_bytes(device: torch.device) -> int:
-    """How much imagery to keep on the device. The rest is read from the store, patch by patch."""
-    return torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else 0
-
-
 class PatchSampler:
-    def __init__(self, store: ChipStore, training: TrainingSettings, device: torch.device) -> None:
-        self.store, self.training, self.device = store, training, device
+    def __init__(self, store: ChipStore, training: TrainingSettings) -> None:
+        self.store, self.training = store, training
         chips = store.chips
         self.sides = np.array([min(chip.rows, chip.columns) for chip in chips])
         self.channels = np.array([0 if training.components else chip.channels for chip in chips])
@@ -81,13 +76,6 @@ class PatchSampler:
         self.shares = np.full(len(chips), training.drawn / max(drawn.sum(), 1))
         self.shares[~drawn] = (1 - training.drawn) * shares / shares.sum()
         self.area = float(areas.sum())
-        self.resident: dict[Chip, Tensor] = {}
-        room = spare_bytes(device)
-        for chip in chips:
-            if (room := room - chip.size) < 0:
-                break
-            whole = store.cut(chip, Window(0, 0, chip.rows, chip.columns))
-            self.resident[chip] = torch.tensor(whole, device=device)
 
     def steps_per_epoch(self, scale: int) -> float:
         """An epoch is one pass over the area in all eight orientations."""
@@ -111,16 +99,17 @@ class PatchSampler:
     ) -> Batch:
         chips, side = self._choose(scale, side, area, most, rng)
         examples = [self._example(chip, side, scale, rng) for chip in chips]
-        coarse, truth, valid, blur = (torch.stack(part) for part in zip(*examples, strict=True))
-        # The layout of the model's result, which the loss compares with it.
-        truth = truth.contiguous(memory_format=torch.channels_last)
+        coarses, truths, valids, blurs = zip(*examples, strict=True)
+        coarse, valid, blur = map(torch.stack, (coarses, valids, blurs))
+        # With the bands last, as in the model's result, which the loss compares with it.
+        truth = torch.stack([patch.movedim(0, 2) for patch in truths]).movedim(3, 1)
         told = coarse.new_tensor(rng.random((len(chips), 1)) < TOLD_SHARE)
         context = coarse.clone()
         if self.training.components:
             for index in np.flatnonzero(rng.random(len(chips)) < VARIED_SHARE):
                 other = coarse[index - 1, rng.permutation(coarse.shape[1])]
                 context[index] = other * variation.log_uniform(FOREIGN_CONTRAST, rng)
-        return Batch(scale, coarse, truth, valid, blur.to(self.device), told, context)
+        return Batch(scale, coarse, truth, valid, blur, told, context)
 
     def _choose(
         self, scale: int, side: int, area: int, most: int, rng: np.random.Generator
@@ -144,11 +133,8 @@ class PatchSampler:
             span = int(side * rng.uniform(1, most))
         row, column = (int(rng.integers(size - span + 1)) for size in (chip.rows, chip.columns))
         window = Window(row, column, span, span)
-        if chip in self.resident:
-            patch = self.resident[chip][window.slices].float()
-        else:
-            patch = torch.from_numpy(self.store.cut(chip, window).astype(np.float32))
-        patch = variation.shrink(patch.to(self.device).permute(2, 0, 1), side)
+        patch = torch.from_numpy(self.store.cut(chip, window).astype(np.float32))
+        patch = variation.shrink(patch.permute(2, 0, 1), side)
         patch = patch.rot90(int(rng.integers(4)), (1, 2))
         return (patch.mT if rng.random() < 0.5 else patch).contiguous()
 

@@ -34,6 +34,8 @@ class TrainingSettings:
     patch: int = 24
     """The side of a patch in coarse pixels."""
     batch: int = 6
+    repeats: int = 1
+    """How many steps each batch serves, so that a few cores can feed a fast GPU."""
     blur_scenes: int = 0
     """How many further, larger patches of each step train the blur estimator alone."""
     optimiser: Literal["muon", "adam"] = "muon"
@@ -53,6 +55,7 @@ class TrainingSettings:
         check_range(self, 0, CHANNELS, "components")
         check_range(self, 2, 1024, "patch")
         check_range(self, 1, 4096, "batch", "halving_epochs")
+        check_range(self, 1, 16, "repeats")
         check_range(self, 0, 100_000, "epochs")
         check_range(self, 0, 1, "learning_rate", "weight_decay", "fd_weight", "ssg_weight")
         check_range(self, 0, 1, "softened", "softened_unfiltered", "averaging")

@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from hsisr.core.errors import HsisrError, UsageError
@@ -160,10 +159,7 @@ def train(run: Run, progress: Progress, watcher: Watcher) -> Outcome | None:
                 f"The run in {folder.path} trained on other data of the same name; "
                 "give its own data, or leave out --resume and give another --out."
             )
-        # An Apple GPU lacks operators of the sampler and of the model, so it gets only the network.
-        sampler = PatchSampler(
-            store, training, torch.device("cpu") if device.type == "mps" else device
-        )
+        sampler = PatchSampler(store, training)
         bands = {chip.channels for chip in store.chips}
         card, network = starting_network(run.model, run.scale, recipe, bands, run.weights, run.seed)
         if state is None:

@@ -1,6 +1,5 @@
 """Training imagery, decoded once into a scratch file from which patches are cut quickly."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +40,7 @@ class ChipStore:
     def add(self, values: np.ndarray, valid: np.ndarray, group: int, photograph: bool) -> None:
         offset = self._file.seek(0, 2)
         self._file.write(np.ascontiguousarray(np.dstack([values, valid.astype(values.dtype)])).data)
+        self._file.flush()
         rows, columns, channels = values.shape
         peak = max(float(values.max()), -float(values.min())) or 1.0
         self.chips.append(
@@ -48,10 +48,9 @@ class ChipStore:
         )
 
     def cut(self, chip: Chip, window: Window) -> np.ndarray:
-        shape = (window.rows, chip.columns, chip.channels + 1)
-        self._file.seek(chip.offset + window.row * math.prod(shape[1:]) * chip.dtype.itemsize)
-        content = self._file.read(math.prod(shape) * chip.dtype.itemsize)
-        return np.frombuffer(content, chip.dtype).reshape(shape)[:, window.slices[1]]
+        # Mapped, since worker processes share the file's position.
+        shape = (chip.rows, chip.columns, chip.channels + 1)
+        return np.array(np.memmap(self._file, chip.dtype, "r", chip.offset, shape)[window.slices])
 
     def close(self) -> None:
         self._file.close()

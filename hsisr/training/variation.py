@@ -33,9 +33,9 @@ def log_uniform(limits: tuple[float, float], rng: np.random.Generator) -> float:
     return math.exp(rng.uniform(*np.log(limits)))
 
 
-def normal(rng: np.random.Generator, like: Tensor, *shape: int) -> Tensor:
-    """Standard normal numbers on the device of `like`."""
-    return torch.from_numpy(rng.standard_normal(shape, np.float32)).to(like.device)
+def normal(rng: np.random.Generator, *shape: int) -> Tensor:
+    """Standard normal numbers."""
+    return torch.from_numpy(rng.standard_normal(shape, np.float32))
 
 
 def invent_channels(patch: Tensor, rng: np.random.Generator) -> Tensor:
@@ -55,7 +55,7 @@ def invent_channels(patch: Tensor, rng: np.random.Generator) -> Tensor:
     colour = pixels - grey
     colour *= (rng.uniform(0.15, 0.7) / _root_mean_square(colour).clamp_min(0.03)).clamp_min(0.7)
     extra = CHANNELS - bands
-    mixed = normal(rng, patch, extra, bands) @ (colour + 0.4 * grey) + normal(rng, patch, extra, 1)
+    mixed = normal(rng, extra, bands) @ (colour + 0.4 * grey) + normal(rng, extra, 1)
     invented = mixed.tanh_().mul_(rng.uniform(0.1, 0.9))
     # The colours sum to zero, so one of them says nothing new.
     channels = [
@@ -112,15 +112,15 @@ def defocus(patch: Tensor, scale: int, rng: np.random.Generator) -> Tensor:
 
 def grainy(patch: Tensor, rng: np.random.Generator) -> Tensor:
     """A patch with noise in its fine pixels, as a real cube has, for the blur to act on."""
-    pool = _noise_pool(patch.numel(), patch.device)
+    pool = _noise_pool(patch.numel())
     noise = pool[rng.integers(len(pool) // 2) :][: patch.numel()].view(patch.shape)
     return torch.addcmul(patch, noise, log_uniform(GRAIN, rng) * _root_mean_square(patch))
 
 
 @lru_cache(maxsize=32)
-def _noise_pool(count: int, device: torch.device) -> Tensor:
+def _noise_pool(count: int) -> Tensor:
     """Twice so many normal numbers. Cutting from these is much faster than drawing anew."""
-    return torch.randn(2 * count, generator=torch.Generator().manual_seed(count)).to(device)
+    return torch.randn(2 * count, generator=torch.Generator().manual_seed(count))
 
 
 def add_glints(patch: Tensor, rng: np.random.Generator) -> None:
@@ -131,7 +131,5 @@ def add_glints(patch: Tensor, rng: np.random.Generator) -> None:
             rng.integers(patch.shape[-1], size=2),
             rng.integers(1, 4, 2),
         )
-        spectrum = (
-            log_uniform(GLINTS, rng) * size * (1 + 0.4 * normal(rng, patch, len(patch), 1, 1))
-        )
+        spectrum = log_uniform(GLINTS, rng) * size * (1 + 0.4 * normal(rng, len(patch), 1, 1))
         patch[:, row : row + rows, column : column + columns] += spectrum

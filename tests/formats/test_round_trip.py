@@ -62,7 +62,7 @@ def test_streaming_in_small_pieces_gives_the_same_file(name, scale, dtype, monke
     values[3:6, 8:12] = 255
     expected = hsisr.upscale(values, scale, nodata=255, **how)
     for module, constant, value in [
-        (plan, "STRIP_BYTES", 1), (plan, "STRIP_ROWS", (16, 16)), (plan, "BLOCK_BYTES", 1),
+        (plan, "STRIP_BYTES", 1), (plan, "STRIP_ROWS", (16, 16)), (plan, "CPU_BLOCK_BYTES", 1),
         (geotiff, "BLOCK", 32), (mat_writer, "LARGEST_CLASSIC", 0 if "v73" in name else 1e9),
         (mat_writer, "CHUNK", 32),
     ]:  # fmt: skip

@@ -1,5 +1,5 @@
 from contextlib import closing
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +22,7 @@ def first_batch(values, **settings):
     training = replace(TrainingSettings(patch=8), **settings)
     with closing(ChipStore()) as store:
         fill_store(store, [Region(Path("a.npy"))], 4, training, silent)
-        return patches.PatchSampler(store, training, torch.device("cpu")).batch(
-            4, np.random.default_rng(0)
-        )
+        return patches.PatchSampler(store, training).batch(4, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("blur", ["bicubic", "gaussian:0.2,0.4"])
@@ -50,15 +48,6 @@ def test_gaps_are_marked_and_their_values_never_seen():
     batch = first_batch(values, blur="box", components=0)
     assert (batch.valid.sum((1, 2, 3)) == (~slanted_border(32, 32)).sum()).all()
     assert batch.truth.min() >= 0
-
-
-@pytest.mark.parametrize(
-    "values", [scene(50, 40, 3, "uint8", peak=250), scene(50, 40, 9, "uint16")]
-)
-def test_imagery_kept_on_the_device_gives_the_same_batch(values, monkeypatch):
-    from_disk = first_batch(values)
-    monkeypatch.setattr(patches, "spare_bytes", lambda device: 10**9)
-    torch.testing.assert_close(astuple(first_batch(values)), astuple(from_disk))
 
 
 def test_gaussian_blurs_cover_the_whole_range_on_each_axis():

@@ -18,6 +18,7 @@ from hsisr.model.guide.registration import MARGIN, Patches, Registration, misfit
 from hsisr.model.guide.warp import GuideReader, Sheet, Warp
 from hsisr.model.sample import Reader, scattered_patches
 from hsisr.model.statistics import measure
+from hsisr.model.tensors import map_tensors
 from hsisr.sensor.blur import Blur
 
 COMPONENTS = 12
@@ -146,7 +147,7 @@ def measure_pair(
     """Register a guide and relate it to the cube, from patches of the part that it may cover."""
     windows, sample, pixels, coverage = _shared_patches(cube, guide, overlap, warp)
     statistics = measure(sample, COMPONENTS, 4, metadata)
-    each = statistics.map(lambda tensor: tensor.expand(len(windows), *tensor.shape[1:]))
+    each = map_tensors(lambda tensor: tensor.expand(len(windows), *tensor.shape[1:]), statistics)
     coarse = prepare(sample[0], None, each, defects=True)
     components, valid = high_pass(coarse.components), torch.ones_like(coarse.components[..., :1])
     valid = valid if coarse.empty is None else usable(valid * ~coarse.empty)
