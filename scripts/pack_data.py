@@ -44,7 +44,7 @@ def as_jpeg(values: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def main(data: str, pack: str, mebibytes: str = "44") -> None:
+def main(data: str, pack: str, mebibytes: str = "42") -> None:
     room, images, shares = float(mebibytes) * 2**20, {}, {}
     for folder in sorted(Path(data).iterdir()):
         scenes, target = list(find_cubes(folder)), Path(pack, folder.name)

@@ -83,10 +83,13 @@ class _Regridded:
                 Affine.from_gdal(*grid.regridded(1, part).transform)
                 for grid, part in ((own, needed), (self.fine, block))
             )
-            stretch = min(1 / self.shrinking, 1)  # GDAL would guess it anew for each block.
+            # GDAL would guess the stretch anew for each block.
+            stretch = min(round(1 / self.shrinking, 3), 1)
+            # Before 3.10, GDAL's Lanczos moves an image that it shrinks by up to half a pixel.
+            kernel = Resampling.lanczos if stretch == 1 else Resampling.cubic
             reproject(
                 values, warped, start, src_crs=own.crs or ANY_CRS, dst_transform=end,
-                dst_crs=self.fine.crs or ANY_CRS, resampling=Resampling.lanczos,
+                dst_crs=self.fine.crs or ANY_CRS, resampling=kernel,
                 src_nodata=np.nan if np.isnan(values).any() else None, init_dest_nodata=False,
                 XSCALE=stretch, YSCALE=stretch,
             )  # fmt: skip

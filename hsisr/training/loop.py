@@ -24,7 +24,6 @@ from hsisr.training.record import RunFolder, State
 from hsisr.training.step import PreparedBatch, batch_loss
 from hsisr.training.validation import Validator
 
-VALIDATIONS = 8
 LOG_ROWS = 200
 CHECKPOINT_SECONDS = 30
 GATE_PERIOD = 5
@@ -118,9 +117,9 @@ class Trainer:
 
     def _record(self, before: float, rate: float, loss: float) -> bool:
         """Log and validate at even shares of the run. Returns whether it validated."""
-        state, gain = self.state, None
+        state, gain, validations = self.state, None, self.sampler.training.validations
         state.loss_sum, state.loss_count = state.loss_sum + loss, state.loss_count + 1
-        if self.validator and int(state.done * VALIDATIONS) > int(before * VALIDATIONS):
+        if self.validator and int(state.done * validations) > int(before * validations):
             gain = state.latest = self.validator(self.card, self.optimisation.averaged)
             if gain > state.best:
                 state.best, state.best_step = gain, state.step

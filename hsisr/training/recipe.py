@@ -47,6 +47,8 @@ class TrainingSettings:
     halving_epochs: int = 25
     epochs: int = 0
     """The length of a run that is given neither steps nor minutes; 0 means ten minutes."""
+    validations: int = 8
+    """How often in a run the weights are scored on the held-out part, and the best kept."""
     loss: Literal["relative", "decibel", "mae"] = "relative"
     fd_weight: float = 0.0
     ssg_weight: float = 0.0
@@ -54,7 +56,7 @@ class TrainingSettings:
     def __post_init__(self) -> None:
         check_range(self, 0, CHANNELS, "components")
         check_range(self, 2, 1024, "patch")
-        check_range(self, 1, 4096, "batch", "halving_epochs")
+        check_range(self, 1, 4096, "batch", "halving_epochs", "validations")
         check_range(self, 1, 16, "repeats")
         check_range(self, 0, 100_000, "epochs")
         check_range(self, 0, 1, "learning_rate", "weight_decay", "fd_weight", "ssg_weight")
