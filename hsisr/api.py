@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from hsisr.core.cube import Cube, Source
+from hsisr.core.cube import Cube, Part, Source
 from hsisr.core.encoding import Encoding, check_fit, parse_dtype
 from hsisr.core.errors import FormatError, HsisrError, HsisrWarning, UsageError
 from hsisr.core.progress import Progress, silent
@@ -22,7 +22,9 @@ from hsisr.evaluation.comparison import check_same_shape, in_unit_of
 from hsisr.evaluation.metrics import Scores, Scoring, score
 from hsisr.evaluation.report import Report
 from hsisr.evaluation.results import BASELINE, Evaluation, Row
+from hsisr.evaluation.view import View
 from hsisr.formats import conversion
+from hsisr.formats.area import Bbox, scale_for, window_for
 from hsisr.formats.base import MemorySink, OutputProfile, ReadOptions
 from hsisr.formats.guide import Guide, finest_ratio
 from hsisr.formats.inputs import (
@@ -37,8 +39,10 @@ from hsisr.formats.inputs import (
     read_options,
     several,
 )
+from hsisr.formats.mosaic import Mosaic, Tiles
 from hsisr.formats.reader import adjusted, find_cubes, open_cube
 from hsisr.formats.staging import check_free, write_whole
+from hsisr.formats.swath import MapArea
 from hsisr.formats.writer import check_output, output_files
 from hsisr.runtime.degradation import Degradation
 from hsisr.runtime.options import Options
@@ -76,6 +80,10 @@ class UpscaleOptions(RunOptions, total=False):
     model: "str | Model | None"
     weights: PathLike | None
     window: tuple[int, int, int, int] | None
+    resolution: float | None
+    bbox: Bbox | None
+    swath: bool
+    mosaic: "Sequence[PathLike] | Tiles"
     dtype: DTypeLike | None
     progress: Progress
 
@@ -83,10 +91,13 @@ class UpscaleOptions(RunOptions, total=False):
 class OutputOptions(UpscaleOptions, total=False):
     compress: bool
     geotiff: bool
+    cog: bool
     overwrite: bool
     reference: "CubeLike | None"
     reference_variable: str | None
     preview: PathLike | None
+    at: str | Sequence[int] | None
+    rgb: str | Sequence[int | str] | None
     uncertainty: PathLike | None
 
 
@@ -99,12 +110,26 @@ def _parsed(scale: int, **given: Any) -> tuple[Options, ReadOptions, Guiding]:
     return options, read_options(**given), guiding
 
 
-def guide_scale(cube: CubeLike, **how: Unpack[RunOptions]) -> int:
-    """The whole number nearest the ratio of a cube's pixels to those of its finest guide."""
+def chosen_scale(
+    cube: CubeLike,
+    scale: int | None,
+    resolution: float | None,
+    swath: bool,
+    **how: Unpack[RunOptions],
+) -> int:
+    """The scale that is given, or gives the resolution, or is nearest the finest guide's ratio."""
+    if scale is not None and resolution is not None:
+        raise UsageError("Give either --scale or --resolution, not both.")
+    if scale is not None:
+        return scale
     _, reading, guiding = _parsed(SCALES[0], **how)
     with ExitStack() as stack:
+        if resolution is not None:
+            return scale_for(stack.enter_context(opened(cube, reading)), resolution, not swath)
         if not (parts := opened_guides(cube, guiding, stack)):
-            raise UsageError("Without a guide the scale must be given; give --scale.")
+            raise UsageError(
+                "Without a guide the scale must be given; give --scale or --resolution."
+            )
         ratio = finest_ratio(stack.enter_context(opened(cube, reading)), parts)
     if (scale := int(ratio + 0.5)) not in SCALES:
         raise UsageError(
@@ -123,7 +148,11 @@ def read(path: PathLike, **reading: Unpack[Reading]) -> Cube:
     with open_cube(Path(path), read_options(**reading)) as source:
         encoding = Encoding.for_output(source, source.dtype)
         sink = MemorySink(OutputProfile(source.shape, source.dtype, source.metadata))
-        conversion.copy(source, sink, encoding)
+        kept = replace(encoding, nodata=None) if source.nodata_is_valid else encoding
+        conversion.copy(source, sink, kept)
+        if swath := source.metadata.georeference.geolocation:
+            swath.loaded()
+        _warn(source.notes)
         cube = Cube(sink.data, replace(source.metadata, nodata=encoding.nodata), source.name)
         cube.fills = () if source.fills is not None else None
         return cube
@@ -136,12 +165,13 @@ def write(
     dtype: DTypeLike | None = None,
     compress: bool = False,
     geotiff: bool = False,
+    cog: bool = False,
     overwrite: bool = False,
     **reading: Unpack[Reading],
 ) -> None:
     """Save in the format that the extension names. What it cannot keep comes as a warning."""
     destination = conversion.Destination(
-        Path(path), parse_dtype(dtype), compress, overwrite, geotiff
+        Path(path), parse_dtype(dtype), compress, overwrite, geotiff, cog
     )
     with opened(cube, read_options(**reading)) as source:
         check_fit(source, destination.dtype_for(source))
@@ -209,14 +239,21 @@ def upscale(
     model: "str | Model | None" = None,
     weights: PathLike | None = None,
     window: tuple[int, int, int, int] | None = None,
+    resolution: float | None = None,
+    bbox: Bbox | None = None,
+    swath: bool = False,
+    mosaic: "Sequence[PathLike] | Tiles" = (),
     dtype: DTypeLike | None = None,
     progress: Progress = silent,
     compress: bool = False,
     geotiff: bool = False,
+    cog: bool = False,
     overwrite: bool = False,
     reference: "CubeLike | None" = None,
     reference_variable: str | None = None,
     preview: PathLike | None = None,
+    at: str | Sequence[int] | None = None,
+    rgb: str | Sequence[int | str] | None = None,
     uncertainty: PathLike | None = None,
     **how: Unpack[RunOptions],
 ) -> Any:
@@ -224,16 +261,26 @@ def upscale(
 
     With `output`, the result is streamed to that file, and a summary is returned.
     """
-    if scale is None:
-        scale = guide_scale(cube, **how) if model is None or isinstance(model, str) else model.scale
+    if scale is None and resolution is None and not (model is None or isinstance(model, str)):
+        scale = model.scale
+    scale, view = chosen_scale(cube, scale, resolution, swath, **how), View.of(at, rgb)
     (options, reading, guiding), kind = _parsed(scale, **how), parse_dtype(dtype)
     options = replace(options, ensemble=options.ensemble or uncertainty is not None)
-    if output is None and (compress or preview or uncertainty or reference is not None):
-        raise UsageError("compress, reference, preview and uncertainty need an output; give one.")
+    if view != View() and not preview:
+        raise UsageError("--at and --rgb choose what a preview shows; give --preview.")
+    if output is None and (compress or cog or preview or uncertainty or reference is not None):
+        raise UsageError(
+            "compress, cog, reference, preview and uncertainty need an output; give one."
+        )
     with ExitStack() as stack:
-        whole = stack.enter_context(opened(cube, replace(reading, bands=None)))
+        whole = stack.enter_context(_scene(cube, mosaic, replace(reading, bands=None)))
         source = adjusted(whole, ReadOptions(bands=reading.bands))
-        guide = None
+        part, guide = _window(whole, window, bbox), None
+        geolocation = None if swath else source.metadata.georeference.geolocation
+        area = MapArea.of(geolocation, part, bbox) if geolocation and geolocation.map_grid else None
+        if area and reference is not None:
+            raise UsageError("A swath is scored before it is mapped; add --swath to --reference.")
+        view.pixel(source, part), view.bands(source)  # A wrong one is refused before the work.
         if parts := opened_guides(cube, guiding, stack):
             if finest_ratio(source, parts) < FINER:
                 raise HsisrError(
@@ -245,20 +292,41 @@ def upscale(
         from hsisr.runtime.job import Job
 
         job = Job(source, _model(model, scale, weights), options, guide)
-        part = Window(*window) if window is not None else source.bounds
         if output is None:
-            result = job.to_memory(part, kind, progress)
+            result = job.to_memory(part, kind, progress, area)
             _warn(job.notes)
-            return like(cube, result, reading.band_axis)
+            return like(cube, result, reading, part)
         truth = None
         if reference is not None:
             alike = ReadOptions(reference_variable, reading.band_axis, reading.nodata)
             truth = stack.enter_context(_reference(reference, alike, reading.variable))
             if truth.shape[2] == whole.shape[2]:
                 truth = adjusted(truth, ReadOptions(bands=reading.bands))
-        destination = conversion.Destination(Path(output), kind, compress, overwrite, geotiff)
+        destination = conversion.Destination(Path(output), kind, compress, overwrite, geotiff, cog)
         side_files = path_or_none(preview), path_or_none(uncertainty)
-        return _to_file(job, part, destination, truth, *side_files, progress)
+        return _to_file(job, part, destination, truth, *side_files, view, area, progress)
+
+
+def _scene(cube: CubeLike, mosaic: "Sequence[PathLike] | Tiles", reading: ReadOptions) -> Source:
+    """The cube, or the whole scene of which it is a tile."""
+    if not mosaic:
+        return opened(cube, reading)
+    if not isinstance(cube, str | os.PathLike) or isinstance(mosaic, bool):
+        raise UsageError("mosaic lists the files of a scene's tiles; give the cube as one of them.")
+    if not isinstance(mosaic, Tiles):
+        paths = [*map(Path, several(mosaic)), Path(cube)]
+        mosaic = Tiles.arranged(paths, lambda path: open_cube(path, reading))
+    return Mosaic(mosaic, Path(cube))
+
+
+def _window(scene: Source, window: Sequence[int] | None, bbox: Bbox | None) -> Window:
+    """The part of a scene that is asked for. In a mosaic, it lies within the cube's own tile."""
+    own = scene.window if isinstance(scene, Mosaic) else scene.bounds
+    if window is not None and bbox is not None:
+        raise UsageError("Give either --window or --bbox, not both.")
+    if bbox is not None:
+        return window_for(Part(scene, own), bbox).shifted(own.row, own.column)
+    return own if window is None else Window(*window).shifted(own.row, own.column)
 
 
 def _reference(cube: CubeLike, options: ReadOptions, variable: str | None) -> Source:
@@ -279,6 +347,8 @@ def _to_file(
     truth: Source | None,
     preview: Path | None,
     uncertainty: Path | None,
+    view: View,
+    area: MapArea | None,
     progress: Progress,
 ) -> "UpscaleSummary":
     """Write a job's result and check it. All that can be refused is refused before any work."""
@@ -299,7 +369,7 @@ def _to_file(
         shape = (window.rows * scale, window.columns * scale, source.shape[2])
         check_same_shape(shape, f"The enlargement of {source.name}", truth)
 
-    written = job.to_file(destination, window, uncertainty, progress)
+    written = job.to_file(destination, window, uncertainty, progress, area)
     profile, seconds = written.profile, time.perf_counter() - start
     match = checks.match_to_input(job, window)
     done = checks.UpscaleSummary(
@@ -312,7 +382,7 @@ def _to_file(
         job.guidance,
     )
     if preview:
-        checks.save_preview(preview, job, window, truth, destination.overwrite)
+        checks.save_preview(preview, job, window, truth, destination.overwrite, view)
     if not truth:
         return done
     with open_cube(files[0]) as result:
@@ -330,6 +400,8 @@ def metrics(
     allow_missing: bool = False,
     reference_variable: str | None = None,
     report: PathLike | None = None,
+    at: str | Sequence[int] | None = None,
+    rgb: str | Sequence[int | str] | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
     **reading: Unpack[Reading],
@@ -338,7 +410,7 @@ def metrics(
     options = read_options(**reading)
     alike = replace(options, variable=reference_variable)
     with opened(result, options) as ours, _reference(reference, alike, options.variable) as truth:
-        page = Report(path_or_none(report), overwrite)
+        page = Report(path_or_none(report), overwrite, View.of(at, rgb))
         page.spare([*ours.files, *truth.files])
         scores = score(ours, truth, Scoring(scale, peak, band_peak), progress)
         _warn(scores.notes)
@@ -363,6 +435,8 @@ def evaluate(
     peak: float | None = None,
     band_peak: bool = False,
     report: PathLike | None = None,
+    at: str | Sequence[int] | None = None,
+    rgb: str | Sequence[int | str] | None = None,
     csv: PathLike | None = None,
     per_band: bool = False,
     overwrite: bool = False,
@@ -381,7 +455,11 @@ def evaluate(
     tables = [Path(csv)] if csv else []
     if csv and report and os.path.realpath(csv) == os.path.realpath(report):
         raise UsageError("--csv and --report name one file; name them differently.")
-    page, rows, scenes = Report(path_or_none(report), overwrite), [], _scenes(cubes)
+    page, rows, scenes = (
+        Report(path_or_none(report), overwrite, View.of(at, rgb)),
+        [],
+        _scenes(cubes),
+    )
     for scene in scenes if isinstance(scenes, list) else ():
         with opened(scene, reading) as source:  # A bad file is refused before the work.
             check_free(tables, source.files, overwrite)

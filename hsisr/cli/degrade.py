@@ -22,9 +22,12 @@ def degrade(
     wavelengths: shared.Wavelengths = None,
     mask: shared.Mask = None,
     bands: shared.Bands = None,
+    dark: shared.Dark = None,
+    white: shared.White = None,
     dtype: shared.Dtype = None,
     compress: shared.Compress = False,
     geotiff: shared.Geotiff = False,
+    cog: shared.Cog = False,
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Make a coarser cube, as a sensor with a given blur and noise would see it."""
@@ -38,12 +41,14 @@ def degrade(
     from hsisr.sensor.blur import Blur
 
     how, kind = degradation.Degradation(scale, Blur.parse(blur), snr, seed), parse_dtype(dtype)
-    reading = read_options(**shared.reading(variable, band_axis, nodata, wavelengths, mask, bands))
+    reading = read_options(
+        **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands, dark, white)
+    )
     (item,) = batch.plan([path], output, f"lr{scale}")
     with open_cube(path, reading) as source, progress_bar() as progress:
         check_output(item.output, source.files, overwrite)
         destination = conversion.Destination(
-            item.output, kind or source.dtype, compress, overwrite, geotiff
+            item.output, kind or source.dtype, compress, overwrite, geotiff, cog
         )
         check_fit(source, destination.dtype_for(source))
         with degradation.degrade(source, how, progress) as coarse:

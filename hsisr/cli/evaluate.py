@@ -36,6 +36,8 @@ def evaluate(
     band_peak: shared.BandPeak = False,
     per_band: shared.PerBand = False,
     report: shared.Report = None,
+    at: shared.At = None,
+    rgb: shared.Rgb = None,
     csv: Annotated[Path | None, Option(help="Write the rows to this CSV file.")] = None,
     as_json: shared.Json = False,
     guide: shared.Guide = None,
@@ -47,6 +49,8 @@ def evaluate(
     wavelengths: shared.Wavelengths = None,
     mask: shared.Mask = None,
     bands: shared.Bands = None,
+    dark: shared.Dark = None,
+    white: shared.White = None,
     device: shared.Device = "auto",
     precision: shared.Precision = "auto",
     tile: shared.Tile = None,
@@ -62,7 +66,8 @@ def evaluate(
             per_band=per_band, overwrite=overwrite, device=device, precision=precision, tile=tile,
             ensemble=ensemble, progress=progress, guide=guide, guide_bands=guide_bands,
             guide_mask=guide_mask,
-            **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands),
+            at=at, rgb=rgb,
+            **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands, dark, white),
         )  # fmt: skip
     if as_json:
         settings = {"scale": scale, "degrade": degrade, "snr": snr, "blur": blur}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 from hsisr.cli import options as shared
-from hsisr.cli.terminal import print_json, print_table
+from hsisr.cli.terminal import print_json, print_table, warn
 
 if TYPE_CHECKING:
     from hsisr.core.cube import Source
@@ -22,13 +22,19 @@ def info(
     wavelengths: shared.Wavelengths = None,
     mask: shared.Mask = None,
     bands: shared.Bands = None,
+    dark: shared.Dark = None,
+    white: shared.White = None,
 ) -> None:
     """Show how hsisr reads a file."""
     from hsisr.formats.inputs import read_options
     from hsisr.formats.reader import open_cube
 
-    reading = read_options(**shared.reading(variable, band_axis, nodata, wavelengths, mask, bands))
+    reading = read_options(
+        **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands, dark, white)
+    )
     with open_cube(path, reading) as source:
+        for note in source.notes:
+            warn(f"Note: {note}")
         if as_json:
             print_json(_record(source))
         else:
@@ -41,9 +47,14 @@ def _record(source: "Source") -> dict[str, object]:
            "scales", "offsets", "interleave", "variable", "provenance", "tags")  # fmt: skip
     return (
         {"path": source.name, "shape": source.shape, "dtype": source.dtype.name}
+        | {"product": metadata.tags.get("product"), "swath": bool(ground.geolocation)}
         | {name: getattr(ground, name) for name in ("transform", "crs", "gcps", "rpcs")}
         | {name: getattr(metadata, name) for name in own}
     )
+
+
+def _span(values: tuple[float, ...] | None) -> str | None:
+    return " to ".join(dict.fromkeys(f"{f(values):g}" for f in (min, max))) if values else None
 
 
 def _lines(source: "Source") -> dict[str, object]:
@@ -52,6 +63,7 @@ def _lines(source: "Source") -> dict[str, object]:
     bad = [str(band) for band, good in enumerate(metadata.good_bands or (), 1) if not good]
     return {
         "File": source.name,
+        "Product": metadata.tags.get("product"),
         "Variable": metadata.variable,
         "Shape": "{} rows x {} columns x {} bands".format(*source.shape),
         "Data type": source.dtype.name,
@@ -60,6 +72,8 @@ def _lines(source: "Source") -> dict[str, object]:
         "Wavelengths": f"{min(centres):g} to {max(centres):g} {metadata.wavelength_units or ''}"
         if centres
         else "none",
+        "Scale": _span(metadata.scales),
+        "Offset": _span(metadata.offsets),
         "Bad bands": ", ".join(bad),
         "Bands of labels": ", ".join(str(band + 1) for band in metadata.label_bands),
         "Pixel size": metadata.tags.get("pixel size", "").strip("{}"),
@@ -67,5 +81,7 @@ def _lines(source: "Source") -> dict[str, object]:
         "Transform": ground.transform and ", ".join(f"{n:.10g}" for n in ground.transform),
         "Control points": len(ground.gcps),
         "RPCs": ground.rpcs and "yes",
+        "Swath": ground.geolocation and "with the longitude and latitude of each pixel",
+        "Brings": ", ".join(source.companions),
         "Made by hsisr": ", ".join(f"{key} {value}" for key, value in metadata.provenance.items()),
     }

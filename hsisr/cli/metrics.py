@@ -23,6 +23,8 @@ def metrics(
         bool, Option("--allow-missing", help="Score SR even if it lacks over 5% of HR's values.")
     ] = False,
     report: shared.Report = None,
+    at: shared.At = None,
+    rgb: shared.Rgb = None,
     as_json: shared.Json = False,
     variable: shared.Variable = None,
     reference_variable: shared.ReferenceVariable = None,
@@ -31,6 +33,8 @@ def metrics(
     wavelengths: shared.Wavelengths = None,
     mask: shared.Mask = None,
     bands: shared.Bands = None,
+    dark: shared.Dark = None,
+    white: shared.White = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Score a result against the truth: PSNR, MPSNR, SSIM, SAM, CC, RMSE and ERGAS."""
@@ -41,7 +45,8 @@ def metrics(
             result, reference, scale=scale, peak=peak, band_peak=band_peak, report=report,
             allow_missing=allow_missing, reference_variable=reference_variable,
             overwrite=overwrite, progress=progress,
-            **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands),
+            at=at, rgb=rgb,
+            **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands, dark, white),
         )  # fmt: skip
     if as_json:
         names = ("peak", "scale", "scale_from", "bands_left_out", "notes")

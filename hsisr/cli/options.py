@@ -20,7 +20,7 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE|DIR",
-        help="Its extension picks the format: .hdr, .mat or .tif.",
+        help="Its extension picks the format: .hdr, .mat, .nc or .tif.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -42,7 +42,8 @@ PerBand = Annotated[bool, Option("--per-band", help="Give each band's scores as 
 Report = Annotated[Path | None, Option(help="Write a self-contained HTML report.")]
 
 Variable = Annotated[
-    str | None, Option(help="The cube's name in a MAT file.", rich_help_panel=READING)
+    str | None,
+    Option(help="The cube's name in a MAT, NetCDF or HDF5 file.", rich_help_panel=READING),
 ]
 BandAxis = Annotated[
     int | None,
@@ -52,7 +53,7 @@ BandAxis = Annotated[
 ]
 ReferenceVariable = Annotated[
     str | None,
-    Option(help="The reference's name in a MAT file, if it differs.", rich_help_panel=READING),
+    Option(help="The reference's variable, if it differs.", rich_help_panel=READING),
 ]
 Nodata = Annotated[
     list[str] | None,
@@ -68,14 +69,28 @@ Wavelengths = Annotated[
 Mask = Annotated[
     list[Path] | None,
     Option(
-        metavar="FILE",
-        help="A one-band image, not zero at the pixels to leave out. May be repeated.",
+        metavar="FILE|clouds",
+        help="An image that is not zero at the pixels to leave out, or a product's own cloud mask. "
+        "May be repeated.",
         rich_help_panel=READING,
     ),
 ]
 Bands = Annotated[
-    str | None, Option(help="Only these bands, from 1: 1-30,42.", rich_help_panel=READING)
+    str | None, Option(help="Only these bands: 1-30,42 or 400-1000nm.", rich_help_panel=READING)
 ]
+Dark = Annotated[
+    Path | None,
+    Option(help="A dark reference, to subtract from the counts.", rich_help_panel=READING),
+]
+White = Annotated[
+    Path | None,
+    Option(help="A white reference, to turn counts into reflectance.", rich_help_panel=READING),
+]
+At = Annotated[
+    str | None,
+    Option(metavar="ROW,COL", help="The place to show; or on the map, such as 13.06E,52.4N."),
+]
+Rgb = Annotated[str | None, Option(help="The bands to show: 50,30,10 or 860nm,650nm,550nm.")]
 
 
 def reading(
@@ -85,19 +100,22 @@ def reading(
     wavelengths: Path | None,
     mask: list[Path] | None,
     bands: str | None,
+    dark: Path | None,
+    white: Path | None,
 ) -> "Reading":
     """The reading options as the Python API's keywords."""
     return {
         "variable": variable, "band_axis": band_axis, "nodata": nodata, "wavelengths": wavelengths,
-        "mask": mask, "bands": bands,
+        "mask": mask, "bands": bands, "dark": dark, "white": white,
     }  # fmt: skip
 
 
 Guide = Annotated[
     list[Path] | None,
     Option(
-        metavar="FILE|DIR",
-        help="A sharper image of the same ground. Repeat it for bands in separate files.",
+        metavar="FILE|DIR|pan",
+        help="A sharper image of the same ground, or PRISMA's own pan band. "
+        "Repeat it for bands in separate files.",
         rich_help_panel=GUIDING,
     ),
 ]
@@ -130,11 +148,16 @@ Dtype = Annotated[
 ]
 Compress = Annotated[
     bool,
-    Option("--compress", help="Compress GeoTIFF or MAT, without loss.", rich_help_panel=WRITING),
+    Option(
+        "--compress", help="Compress GeoTIFF, NetCDF or MAT, without loss.", rich_help_panel=WRITING
+    ),
 ]
 Geotiff = Annotated[
     bool,
     Option("--geotiff", help="Write a TIFF stack's result as GeoTIFF.", rich_help_panel=WRITING),
+]
+Cog = Annotated[
+    bool, Option("--cog", help="Write a TIFF as Cloud Optimized GeoTIFF.", rich_help_panel=WRITING)
 ]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace existing outputs.", rich_help_panel=WRITING)

@@ -51,6 +51,8 @@ def train(
     wavelengths: shared.Wavelengths = None,
     mask: shared.Mask = None,
     bands: shared.Bands = None,
+    dark: shared.Dark = None,
+    white: shared.White = None,
     device: shared.Device = "auto",
     overwrite: shared.Overwrite = False,
 ) -> None:
@@ -61,7 +63,9 @@ def train(
     from hsisr.training import run as training
     from hsisr.training.loop import Interrupted
 
-    reading = read_options(**shared.reading(variable, band_axis, nodata, wavelengths, mask, bands))
+    reading = read_options(
+        **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands, dark, white)
+    )
     run = training.Run(
         dataset=dataset, data_dir=data_dir, data=[*(data or []), *(more_data or [])],
         reading=reading, model=model, scale=scale, recipe=recipe,

@@ -1,7 +1,7 @@
 """hsisr upscale"""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,12 +24,17 @@ def upscale(
         int | None,
         Option("--scale", "-s", help="A whole number from 2 to 16; by default the guide's ratio."),
     ] = None,
+    resolution: Annotated[
+        float | None, Option(metavar="METRES", help="The pixel size to reach, in place of --scale.")
+    ] = None,
     output: shared.Output = None,
     model: Annotated[str | None, Option(help="cssfenet (the default), frlgn or bicubic.")] = None,
     weights: shared.Weights = None,
     blur: shared.ToldBlur = "auto",
     reference: Annotated[Path | None, Option(help="Score the result against this cube.")] = None,
     preview: Annotated[Path | None, Option(help="Write a side-by-side crop as PNG.")] = None,
+    at: shared.At = None,
+    rgb: shared.Rgb = None,
     uncertainty: Annotated[
         Path | None,
         Option(help="Write a map of where the detail is least certain; implies --ensemble."),
@@ -46,6 +51,26 @@ def upscale(
             rich_help_panel=shared.READING,
         ),
     ] = None,
+    bbox: Annotated[
+        str | None,
+        Option(
+            metavar="W,S,E,N",
+            help="Only this area, in the cube's CRS; for a swath, in degrees.",
+            rich_help_panel=shared.READING,
+        ),
+    ] = None,
+    mosaic: Annotated[
+        bool,
+        Option(
+            "--mosaic", help="The inputs are tiles of one scene.", rich_help_panel=shared.READING
+        ),
+    ] = False,
+    swath: Annotated[
+        bool,
+        Option(
+            "--swath", help="Leave EMIT's result off its map grid.", rich_help_panel=shared.WRITING
+        ),
+    ] = False,
     variable: shared.Variable = None,
     reference_variable: shared.ReferenceVariable = None,
     band_axis: shared.BandAxis = None,
@@ -53,6 +78,8 @@ def upscale(
     wavelengths: shared.Wavelengths = None,
     mask: shared.Mask = None,
     bands: shared.Bands = None,
+    dark: shared.Dark = None,
+    white: shared.White = None,
     device: shared.Device = "auto",
     precision: shared.Precision = "auto",
     tile: shared.Tile = None,
@@ -61,13 +88,14 @@ def upscale(
         str | None,
         Option(
             "--format",
-            help="envi, mat or tif, where -o names no file.",
+            help="envi, mat, nc or tif, where -o names no file.",
             rich_help_panel=shared.WRITING,
         ),
     ] = None,
     dtype: shared.Dtype = None,
     compress: shared.Compress = False,
     geotiff: shared.Geotiff = False,
+    cog: shared.Cog = False,
     overwrite: shared.Overwrite = False,
     skip_existing: Annotated[
         bool,
@@ -79,24 +107,27 @@ def upscale(
     ] = False,
 ) -> None:
     """Sharpen cubes x2 to x16."""
-    from hsisr.api import guide_scale
+    from hsisr.api import chosen_scale
     from hsisr.formats.guide import guides_for
     from hsisr.formats.inputs import read_options
+    from hsisr.formats.mosaic import Tiles
+    from hsisr.formats.reader import open_cube
     from hsisr.runtime import batch
     from hsisr.runtime.options import Options
     from hsisr.sensor.blur import Blur
 
-    part = _parse_window(window)
-    reading = shared.reading(variable, band_axis, nodata, wavelengths, mask, bands)
-    read_options(**reading)
+    part, box = _parse_window(window), _parse_bbox(bbox)
+    reading = shared.reading(variable, band_axis, nodata, wavelengths, mask, bands, dark, white)
+    whole = replace(read_options(**reading), bands=None)
     guiding: Any = {"guide_bands": guide_bands, "guide_mask": guide_mask}
-    if scale is None:
-        scale = guide_scale(inputs[0], guide=guide, **guiding, **reading)
+    scale = chosen_scale(inputs[0], scale, resolution, swath, guide=guide, **guiding, **reading)
     Options(scale, Blur.parse_or_auto(blur), device, precision, tile)
     items = batch.plan(inputs, output, f"x{scale}", kind, skip_existing)
     if len(items) > 1 and (reference or preview or uncertainty):
         raise UsageError("--reference, --preview and --uncertainty take one input; give only one.")
 
+    paths = [item.input for item in items]
+    tiles = Tiles.arranged(paths, lambda path: open_cube(path, whole)) if mosaic else ()
     network: Any = model
     if len(items) > 1:  # It is loaded once, and a wrong model or device fails the whole call.
         from hsisr.runtime.device import choose_device
@@ -109,7 +140,9 @@ def upscale(
         guides = guides_for(item.input, guide or [], alone=len(items) == 1)
         with progress_bar() as progress:
             return hsisr.upscale(
-                item.input, scale, item.output, model=network, weights=weights, blur=blur,
+                item.input, None if resolution else scale, item.output, resolution=resolution,
+                bbox=box, swath=swath, mosaic=tiles, cog=cog, at=at, rgb=rgb,
+                model=network, weights=weights, blur=blur,
                 device=device, precision=precision, tile=tile, ensemble=ensemble, window=part,
                 dtype=dtype, compress=compress, geotiff=geotiff, overwrite=overwrite,
                 reference=reference, reference_variable=reference_variable, preview=preview,
@@ -144,6 +177,13 @@ def _parse_window(text: str | None) -> tuple[int, int, int, int] | None:
         raise UsageError(f"'{text}' is not a window; give ROW,COL,ROWS,COLS, such as 0,100,64,64.")
     row, column, rows, columns = map(int, match.groups())
     return row, column, rows, columns
+
+
+def _parse_bbox(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [*map(float, re.split("[ ,]+", text.strip()))]
+    except ValueError:
+        raise UsageError(f"'{text}' is not a bbox; give four numbers, W,S,E,N.") from None
 
 
 def _announce(done: "UpscaleSummary", as_json: bool) -> dict[str, Any]:

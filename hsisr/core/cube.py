@@ -1,11 +1,12 @@
 """Cubes, in memory or behind a window. Pixels are always (rows, columns, bands)."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Self
 
 import numpy as np
@@ -64,6 +65,12 @@ class Source(ABC):
     """Whether a mask rules out some values, which `excluded` then gives."""
     fills: tuple[float, ...] | None = None
     """If the user named no-data values: those that mark a gap beside the declared one."""
+    nodata_is_valid: bool = False
+    """Whether the declared no-data value is a measurement wherever `excluded` does not say else."""
+    notes: Sequence[str] = ()
+    """What a user should know of how it was read."""
+    companions: Mapping[str, Callable[[], "Source"]] = MappingProxyType({})
+    """Opens what a product brings beside its cube: `defects`, `clouds` or `pan`."""
 
     @abstractmethod
     def read(self, window: Window) -> np.ndarray:
@@ -116,6 +123,15 @@ class Cube(Source):
         return self.data[window.slices].astype(self.dtype, copy=False)
 
 
+def _as_slice(indices: Sequence[int]) -> slice | list[int]:
+    """Neighbouring indices, rising or falling, as a slice, which copies nothing."""
+    for step in (1, -1) if indices else ():
+        stop = indices[-1] + step
+        if list(indices) == list(range(indices[0], stop, step)):
+            return slice(indices[0], stop if stop >= 0 else None, step)
+    return list(indices)
+
+
 class Part(Source):
     """A window of another source, or some of its bands."""
 
@@ -125,7 +141,10 @@ class Part(Source):
         self.whole, self.window, self.bands = whole, window or whole.bounds, bands
         self.name, self.dtype, self.fills = whole.name, whole.dtype, whole.fills
         self.files, self.masked, self.block = whole.files, whole.masked, whole.block
+        self.notes, self.nodata_is_valid = whole.notes, whole.nodata_is_valid
+        self.companions = whole.companions if self.window == whole.bounds else {}
         self.held.callback(whole.close)
+        self._index = None if bands is None else _as_slice(bands)
         self.metadata = whole.metadata.regridded(1, self.window.row, self.window.column)
         if bands is not None:
             self.metadata = self.metadata.of_bands(bands, whole.shape[2])
@@ -134,9 +153,9 @@ class Part(Source):
 
     def read(self, window: Window) -> np.ndarray:
         values = self.whole.read(window.shifted(self.window.row, self.window.column))
-        return values if self.bands is None else values[..., self.bands]
+        return values if self._index is None else values[..., self._index]
 
     def excluded(self, window: Window) -> np.ndarray | None:
         mask = self.whole.excluded(window.shifted(self.window.row, self.window.column))
         unchanged = mask is None or self.bands is None or mask.shape[2] == 1
-        return mask if unchanged else mask[..., self.bands]  # type: ignore[index]
+        return mask if unchanged else mask[..., self._index]  # type: ignore[index]

@@ -71,7 +71,8 @@ class Encoding:
     """The bands of labels, whose values are never changed."""
 
     @classmethod
-    def for_output(cls, source: Source, dtype: np.dtype) -> "Encoding":
+    def for_output(cls, source: Source, dtype: np.dtype, gaps: bool = False) -> "Encoding":
+        """`gaps` says that the output will have some, whether or not the source has."""
         work = np.result_type(source.dtype, dtype, np.float32)
         limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
         low, high = float(limits.min), float(limits.max)
@@ -84,8 +85,8 @@ class Encoding:
             nodata = min(max(nodata, low), high)  # Headers round the extremes outwards.
         narrowed = dtype.kind != "f" and not np.can_cast(source.dtype, dtype)
         changed = nodata != source.metadata.nodata and (nodata is None or dtype.kind != "f")
-        if narrowed or changed or source.masked or source.fills:
-            if nodata is None and has_gaps(source):
+        if narrowed or changed or source.masked or source.fills or gaps:
+            if nodata is None and (gaps or has_gaps(source)):
                 # An opaque alpha is the type's maximum, which must not pass for no-data.
                 unsigned = low if "alpha" in kinds.values() else high
                 nodata = {"f": math.nan, "i": low, "u": unsigned}[dtype.kind]

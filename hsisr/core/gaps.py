@@ -42,7 +42,11 @@ def union(*masks: np.ndarray | None) -> np.ndarray | None:
 def read_with_gaps(source: Source, window: Window) -> tuple[np.ndarray, np.ndarray | None]:
     """The stored values, and which of them are gaps, or None if none is."""
     values, masks = source.read(window), []
-    fills = fill_values(source.dtype, source.metadata.nodata, source.fills)
+    declared = source.metadata.nodata
+    if source.nodata_is_valid:
+        fills = fill_values(source.dtype, None, source.fills or ())
+    else:
+        fills = fill_values(source.dtype, declared, source.fills)
     low = values.min() if fills or source.dtype.kind == "f" else 0
     if source.dtype.kind == "f" and not (np.isfinite(low) and np.isfinite(values.max())):
         masks.append(~np.isfinite(values))

@@ -1,11 +1,17 @@
 """Where a cube's pixels lie on the ground."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from hsisr.core.geolocation import Geolocation
 
 Transform = tuple[float, float, float, float, float, float]
 """GDAL's order: x of the corner, x per column, x per row, then the same for y."""
+WGS84 = (
+    'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],'
+    'PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433],AUTHORITY["EPSG","4326"]]'
+)
 
 
 class ControlPoint(NamedTuple):
@@ -29,9 +35,11 @@ class Georeference:
     """With GDAL's keys. Lines and samples count from the centre of the first pixel."""
     envi: Mapping[str, str] = field(default_factory=dict, compare=False)
     """An ENVI header's own map keys, which may name a projection that GDAL does not know."""
+    geolocation: Geolocation | None = field(default=None, compare=False)
+    """A swath's."""
 
     def __bool__(self) -> bool:
-        return bool(self.transform or self.gcps or self.rpcs)
+        return bool(self.transform or self.gcps or self.rpcs or self.geolocation)
 
     def regridded(self, scale: float = 1, row: int = 0, column: int = 0) -> "Georeference":
         """That of a grid that starts at the given pixel and is `scale` times as fine."""
@@ -53,7 +61,8 @@ class Georeference:
                 offset = (float(rpcs[f"{axis}_OFF"]) - start) * scale + (scale - 1) / 2
                 rpcs[f"{axis}_OFF"] = repr(offset)
                 rpcs[f"{axis}_SCALE"] = repr(float(rpcs[f"{axis}_SCALE"]) * scale)
-        return replace(self, transform=transform, gcps=gcps, rpcs=rpcs, envi=envi)
+        swath = self.geolocation and self.geolocation.regridded(scale, row, column)
+        return Georeference(self.crs, transform, gcps, rpcs, envi, swath)
 
 
 def _regridded_map_info(text: str, scale: float, east: float, north: float) -> str:

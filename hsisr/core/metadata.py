@@ -23,6 +23,10 @@ DIVISOR = "reflectance scale factor"
 """ENVI's tag for the number by which stored values are divided."""
 BAND_KIND = "layer_type"
 """The band tag that marks a band as `alpha` or, as in GDAL, as `thematic`."""
+PRODUCT = "product"
+"""The tag that names the provider's product."""
+DETECTOR = "unregistered_detector"
+"""The band tag whose values set apart the bands that are not registered to one another."""
 LABEL_NAME = re.compile(
     r"(.*[ _-])?(alpha|(cloud)?mask|class(es|ification)?|qa(_[a-z0-9]+)?|scl|flags?)([ _]band)?",
     re.IGNORECASE,
@@ -89,6 +93,11 @@ class Metadata:
     def label_bands(self) -> list[int]:
         return sorted(self.band_kinds)
 
+    def detectors(self, bands: int) -> list[list[int]]:
+        """The bands of each detector. Mostly, all are of one."""
+        names = [tags.get(DETECTOR) for tags in self.band_tags or ({},) * bands]
+        return [[b for b in range(bands) if names[b] == name] for name in dict.fromkeys(names)]
+
     @property
     def divisor(self) -> float | None:
         """ENVI's reflectance scale factor."""
@@ -127,7 +136,9 @@ class Metadata:
 
     def to_record(self) -> str:
         """As JSON, for a format that has no place for most of it."""
-        record = asdict(replace(self, variable=None, stack=None))
+        ground = replace(self.georeference, geolocation=None)
+        record = asdict(replace(self, variable=None, stack=None, georeference=ground))
+        del record["georeference"]["geolocation"]
         present = {name: value for name, value in record.items() if value not in (None, {})}
         return json.dumps({"format_version": RECORD_VERSION, **present})
 

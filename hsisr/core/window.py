@@ -40,6 +40,13 @@ class Window:
         right = min(self.column + self.columns, bounds.column + bounds.columns)
         return Window(row, column, max(bottom - row, 0), max(right - column, 0))
 
+    def joined(self, other: "Window") -> "Window":
+        """The smallest window that holds both."""
+        row, column = min(self.row, other.row), min(self.column, other.column)
+        bottom = max(self.row + self.rows, other.row + other.rows)
+        right = max(self.column + self.columns, other.column + other.columns)
+        return Window(row, column, bottom - row, right - column)
+
     def grown(self, margin: int, bounds: "Window") -> "Window":
         """With a margin on each side, as far as `bounds` allow."""
         rows, columns = self.rows + 2 * margin, self.columns + 2 * margin

@@ -12,6 +12,7 @@ from hsisr.core.progress import Progress
 from hsisr.core.window import Window
 from hsisr.evaluation.metrics import Scores, Scoring, score
 from hsisr.evaluation.results import GUIDED
+from hsisr.evaluation.view import View
 from hsisr.runtime.degradation import Degradation, degrade
 from hsisr.runtime.guide_report import GuideReport
 from hsisr.runtime.job import Job
@@ -89,13 +90,14 @@ def match_to_input(job: Job, window: Window) -> Match | None:
 
 
 def save_preview(
-    path: Path, job: Job, window: Window, truth: Source | None, overwrite: bool
+    path: Path, job: Job, window: Window, truth: Source | None, overwrite: bool, view: View
 ) -> None:
     """Save a crop of the input, bicubic, the result, and any guide and truth, side by side."""
     from hsisr.evaluation.pictures import GUIDE, save_side_by_side
 
     scale = job.options.scale
-    sample = _sample(job, window, PREVIEW_SIDE // scale)
+    side, pixel = PREVIEW_SIDE // scale, view.pixel(job.source, window)
+    sample = pixel.centred(side, window) if pixel else _sample(job, window, side)
     cubes: dict[str, Source] = {
         "Input": Cube(as_floats(job.source, sample), job.source.metadata),
         "Bicubic": _bicubic(job).to_memory(sample),
@@ -110,4 +112,4 @@ def save_preview(
         cubes[name + GUIDED] = job.to_memory(sample)
     if truth:
         cubes["Reference"] = Part(truth, sample.within(window).scaled(scale))
-    save_side_by_side(path, cubes, overwrite)
+    save_side_by_side(path, cubes, overwrite, view.bands(job.source))

@@ -39,8 +39,10 @@ def colour_bands(values: np.ndarray, metadata: Metadata) -> tuple[list[int], boo
 class Stretch:
     """One choice of bands and one contrast, shared by all the pictures that are compared."""
 
-    def __init__(self, values: np.ndarray, metadata: Metadata) -> None:
-        self.bands, self.true_colour = colour_bands(values, metadata)
+    def __init__(
+        self, values: np.ndarray, metadata: Metadata, bands: list[int] | None = None
+    ) -> None:
+        self.bands, self.true_colour = (bands, False) if bands else colour_bands(values, metadata)
         pixels = values[..., self.bands].reshape(-1, 3)
         pixels = pixels[np.isfinite(pixels).all(1)]
         limits = np.percentile(pixels, STRETCH_PERCENTILES, 0) if len(pixels) else np.zeros((2, 3))
@@ -60,11 +62,13 @@ def png(image: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
-def save_side_by_side(path: Path, cubes: Mapping[str, Source], overwrite: bool) -> None:
+def save_side_by_side(
+    path: Path, cubes: Mapping[str, Source], overwrite: bool, bands: list[int] | None = None
+) -> None:
     """Whole pixels are enlarged, so that the picture adds no smoothing of its own."""
     arrays = {label: as_floats(cube, cube.bounds) for label, cube in cubes.items()}
     first = next(iter(cubes))
-    stretch = Stretch(arrays[first], cubes[first].metadata)
+    stretch = Stretch(arrays[first], cubes[first].metadata, bands)
     rows, columns = max(values.shape[:2] for values in arrays.values())
     zoom = max(PANEL_SIDE // max(rows, columns), 1)
     width, height = columns * zoom, rows * zoom

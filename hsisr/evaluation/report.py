@@ -17,6 +17,7 @@ from hsisr.core.metadata import Metadata
 from hsisr.core.version import __version__
 from hsisr.core.window import Window
 from hsisr.evaluation.results import BASELINE, HEADINGS, Row, shown
+from hsisr.evaluation.view import View
 from hsisr.formats.staging import check_free, write_whole
 
 if TYPE_CHECKING:
@@ -44,10 +45,13 @@ def _table(rows: Sequence[Row]) -> str:
 class Report:
     """Collects results as they are scored, one scene after another. Without a path, it idles."""
 
-    def __init__(self, path: Path | None, overwrite: bool) -> None:
+    def __init__(self, path: Path | None, overwrite: bool, view: View) -> None:
         if path and path.suffix.lower() not in (".html", ".htm"):
             raise UsageError(f"The report {path} must be an .html file; rename it.")
-        self.path, self.overwrite = path, overwrite
+        if view != View() and not path:
+            raise UsageError("--at and --rgb choose what a report shows; give --report.")
+        self.path, self.overwrite, self.view = path, overwrite, view
+        self.bands: list[int] | None = None
         self.sections: list[str] = []
         self.crops: list[ResultCrop] = []
         self.truth, self.metadata, self.crop = np.empty(0), Metadata(), Window(0, 0, 0, 0)
@@ -64,9 +68,11 @@ class Report:
 
         if not self.crops:
             side = min(LARGEST_CROP, math.isqrt(CROP_VALUES // reference.shape[2]))
-            self.crop = reference.bounds.centred(side, reference.bounds)
+            middle = self.view.pixel(reference, reference.bounds) or reference.bounds
+            self.crop = middle.centred(side, reference.bounds)
             self.truth = as_floats(reference, self.crop)
-            self.metadata = (reference if reference.metadata.wavelengths else result).metadata
+            described = reference if reference.metadata.wavelengths else result
+            self.metadata, self.bands = described.metadata, self.view.bands(described)
         self.crops.append(ResultCrop(row, as_floats(result, self.crop)))
 
     def _close_scene(self) -> None:
@@ -85,7 +91,11 @@ class Report:
     def _comparison(self, crops: "Sequence[ResultCrop]", featured: int) -> str:
         from hsisr.evaluation.pictures import Stretch, png
 
-        stretch, crop, after = Stretch(self.truth, self.metadata), self.crop, crops[featured]
+        stretch, crop, after = (
+            Stretch(self.truth, self.metadata, self.bands),
+            self.crop,
+            crops[featured],
+        )
         left, before = (BASELINE, crops[0].values) if featured else ("reference", self.truth)
         names = self.metadata.band_names
         bands = ", ".join(f"{b + 1} ({names[b]})" if names else str(b + 1) for b in stretch.bands)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +32,14 @@ class ReadOptions:
     wavelengths: Path | Sequence[float] | None = None
     masks: Sequence[Path | Source] = ()
     bands: str | None = None
-    """Numbers from 1 and ranges of them, such as `1-30,42`."""
+    """Numbers from 1 or wavelengths, and ranges of them, such as `1-30,42` or `400-1000nm`."""
+    clouds: bool = False
+    """Whether the product's cloud mask joins the masks."""
+    defects: bool = True
+    """Whether its mask of defects does."""
+    dark: Path | Source | None = None
+    white: Path | Source | None = None
+    """The references that calibrate counts to reflectance."""
     plane: bool = False
     """Whether one image is wanted of the file: a mask, or a band of a folder."""
 
@@ -107,6 +114,9 @@ class OutputProfile:
     compress: bool = False
     grain: int = 1
     """The pixels come in squares of this side, which a tile of the file should not cut."""
+    cog: bool = False
+    geolocation_tags: Mapping[str, str] | None = None
+    """Tells GDAL where a swath's longitudes and latitudes are."""
 
     def tile_side(self, most: int, unit: int = 1) -> int:
         """The longest side up to `most` that is a multiple of `unit` and of the grain."""

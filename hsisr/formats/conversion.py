@@ -22,24 +22,28 @@ class Destination:
     overwrite: bool = False
     geotiff: bool = False
     """Whether a TIFF is a GeoTIFF even if the input is a stack."""
+    cog: bool = False
 
     def described(self, profile: OutputProfile) -> OutputProfile:
         """A profile as it is to be written here."""
         metadata = replace(profile.metadata, stack=None) if self.geotiff else profile.metadata
-        return replace(profile, metadata=metadata, compress=self.compress)
+        return replace(profile, metadata=metadata, compress=self.compress, cog=self.cog)
 
     def dtype_for(self, source: Source) -> np.dtype:
         return storable(self.path, self.dtype or source.dtype)
 
 
-def copy(source: Source, sink: Sink, encoding: Encoding, progress: Progress = silent) -> None:
+def copy(
+    source: Source, sink: Sink, encoding: Encoding | None, progress: Progress = silent
+) -> None:
+    """Without an encoding, the stored values are copied as they are."""
     done = 0
     for window in strips(source, sink.block):
-        if encoding.dtype == source.dtype and encoding.marker is None:
+        if not encoding or (encoding.dtype == source.dtype and encoding.marker is None):
             values = source.read(window)
         else:
-            values = encoding.encode(*read_with_gaps(source, window))
-        sink.write(window, values.astype(encoding.dtype, copy=False))
+            values = encoding.encode(*read_with_gaps(source, window)).astype(encoding.dtype)
+        sink.write(window, values)
         done += window.area
         progress("Writing", done / source.bounds.area)
 
@@ -51,4 +55,4 @@ def save(source: Source, destination: Destination, progress: Progress = silent) 
     profile = destination.described(OutputProfile(source.shape, encoding.dtype, metadata))
     with create_cube(destination.path, profile, source.files, destination.overwrite) as sink:
         copy(source, sink, encoding, progress)
-    return list(sink.notes)
+    return [*source.notes, *sink.notes]

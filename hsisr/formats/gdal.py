@@ -1,19 +1,24 @@
 """Opens files with rasterio, and reads their pixels and their georeferencing."""
 
 import json
+import re
 import warnings
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.errors import NotGeoreferencedWarning
+from rasterio.io import DatasetReader
 from rasterio.transform import Affine
 from rasterio.windows import Window as GdalWindow
 
+from hsisr.core.errors import FormatError
 from hsisr.core.georeference import ControlPoint, Georeference
 from hsisr.core.window import Window
 from hsisr.formats.base import Box
@@ -22,16 +27,67 @@ CACHE_BYTES = 2**26
 """GDAL's default is a twentieth of the machine's memory, and it fills it."""
 GEO_POINTS = "GEO_POINTS"
 """The metadata domain for control points beside a transform, since GeoTIFF holds only one."""
+REMOTE_DRIVERS = (
+    "DAAS", "EEDA", "EEDAI", "GTI", "HTTP", "KMLSUPEROVERLAY", "MRF", "NGW", "OGCAPI", "PLMOSAIC",
+    "PostGISRaster", "STACIT", "STACTA", "WCS", "WMS", "WMTS",
+)  # fmt: skip
+"""Those whose files may only say which server has the pixels."""
+DEEPEST_VRT = 16
 
 
 def environment() -> rasterio.Env:
     return rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES)
 
 
-def open_dataset(path: Path, mode: str = "r", prefix: str = "", **profile: Any) -> Any:
-    """Open a local file. The path is made absolute, or GDAL could take it for a URL."""
+@cache
+def _local_drivers() -> list[str]:
+    with rasterio.Env() as env:
+        return [name for name in env.drivers() if name not in REMOTE_DRIVERS]
+
+
+def _check_local(vrt: Path, depth: int = 0) -> None:
+    """Refuse a VRT unless all that it names, at any depth, are images on this machine."""
+    for element in ElementTree.parse(vrt).iter():
+        name = (element.text or "").strip()
+        if (
+            not re.search("(filename|dataset|path)$", element.tag + element.get("key", ""), re.I)
+            or not name
+        ):
+            continue
+        if re.search(r"://|^<|/vsi(?!zip|tar|gzip)|^(\\\\|//)", name) or depth > DEEPEST_VRT:
+            raise FormatError(
+                f"{vrt} reads {name[:80]}, and hsisr does not reach the network; download that "
+                "file, and build the VRT from the copy."
+            )
+        for file in filter(Path.is_file, {Path(name), vrt.parent / name}):
+            if _is_vrt(file):
+                _check_local(file, depth + 1)
+            elif _start(file).lstrip().startswith((b"<", b"{")):  # It may describe a server.
+                open_dataset(file).close()
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(1024)
+
+
+def _is_vrt(path: Path) -> bool:
+    return b"<VRTDataset" in _start(path)
+
+
+def open_dataset(path: Path, mode: str = "r", name: str = "{}", **profile: Any) -> Any:
+    """Open a local file, or a part that `name` spells with it.
+
+    The path is made absolute, or GDAL could take it for a URL.
+    """
+    location = name.replace("{}", str(path.absolute()), 1)
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        return rasterio.open(prefix + str(path.absolute()), mode, **profile)
+        if mode != "r" or profile.get("driver"):
+            return rasterio.open(location, mode, **profile)
+        if _is_vrt(path):
+            _check_local(path)
+        with rasterio.Env():
+            return DatasetReader(location, driver=_local_drivers())
 
 
 class Pixels:

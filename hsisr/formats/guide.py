@@ -1,6 +1,7 @@
 """A guide's bands, from any files and grids, on the fine grid of a cube."""
 
 import glob
+import math
 import threading
 from collections.abc import Sequence
 from functools import lru_cache, reduce
@@ -8,29 +9,25 @@ from pathlib import Path
 
 import numpy as np
 
-from hsisr.core.cube import Part, Source
+from hsisr.core.cube import Cube, Part, Source
 from hsisr.core.errors import HsisrError, UsageError
 from hsisr.core.gaps import as_floats
+from hsisr.core.geolocation import centres
 from hsisr.core.metadata import Metadata
 from hsisr.core.window import Window
 from hsisr.formats.adjustment import Masked, parse_bands
-from hsisr.formats.placement import outline, place
+from hsisr.formats.area import around
+from hsisr.formats.placement import Swath, outline, place
 from hsisr.formats.reader import CUBE_SUFFIXES, find_cubes
 
 MOST_BANDS = 32
 BLOCK = 256
 CACHED_VALUES = 2**23
+SPLINE_REACH = 8
+PIXEL_SIGMA = 12**-0.5
+"""The standard deviation of a square pixel, in its own sides."""
 ANY_CRS = "EPSG:3857"
 """rasterio wants one, even to go from a grid to another in the same plane."""
-
-
-def _around(points: np.ndarray, margin: float, bounds: Window) -> Window:
-    """The pixels within the bounds that hold the (2, count) points, with a margin."""
-    points = np.clip(points[:, np.isfinite(points).all(0)], -1e9, 1e9)
-    if not points.size:
-        return Window(0, 0, 0, 0)
-    first, last = np.floor(points.min(1) - margin), np.ceil(points.max(1) + margin)
-    return Window(*map(int, first), *map(int, last - first)).clipped(bounds)
 
 
 class _Regridded:
@@ -43,8 +40,14 @@ class _Regridded:
             coarse.regridded(scale, cube.bounds),
             self.placement.ratio / scale,
         )
-        edge = own.pixels_in(coarse, outline(0, 0, *source.shape[:2]))
-        self.overlap = _around(edge, -0.5, cube.bounds)
+        if isinstance(coarse, Swath):  # Its geolocation says nothing of the ground beyond it.
+            pixels = centres(cube.bounds).reshape(2, -1)
+            places = coarse.pixels_in(own, pixels).T
+            inside = ((places >= 0) & (places <= source.shape[:2])).all(1)
+            self.overlap = around(pixels[:, inside], 0, cube.bounds)
+        else:
+            edge = own.pixels_in(coarse, outline(0, 0, *source.shape[:2]))
+            self.overlap = around(edge, -0.5, cube.bounds)
         points = outline(0, 0, cube.shape[0] * scale, cube.shape[1] * scale)
         offsets = self.fine.pixels_in(own, points) - points
         whole = offsets[:, :1].round()
@@ -68,14 +71,37 @@ class _Regridded:
                 part = block.clipped(window)
                 values[part.within(window).slices] = self._block(block)[part.within(block).slices]
 
+    def _sampled(self, swath: Swath, block: Window) -> np.ndarray:
+        """A block of a swath, by splines at the place of each of its pixels."""
+        from scipy import ndimage
+
+        places = swath.pixels_in(self.placement.guide, centres(block).reshape(2, -1))
+        needed = around(places, SPLINE_REACH * max(self.shrinking, 1), self.source.bounds)
+        sampled = np.full((self.source.shape[2], block.area), np.nan, np.float32)
+        index = np.nan_to_num(places.T - (needed.row, needed.column), nan=-9).T - 0.5
+        sigma = PIXEL_SIGMA * math.sqrt(max(self.shrinking**2 - 1, 0))
+        for band, plane in enumerate(as_floats(self.source, needed).T if needed.area else ()):
+            if (gaps := np.isnan(plane := plane.T)).all():
+                continue
+            if gaps.any():
+                plane = plane[*ndimage.distance_transform_edt(gaps, None, False, True)]
+            values = ndimage.map_coordinates(
+                ndimage.gaussian_filter(plane, sigma), index, mode="reflect"
+            )
+            missing = ndimage.map_coordinates(gaps, index, order=0, mode="grid-constant", cval=1)
+            sampled[band] = np.where(missing, np.nan, values)
+        return sampled.T.reshape(block.rows, block.columns, -1)
+
     def _warped(self, block: Window) -> np.ndarray:
         from rasterio.enums import Resampling
         from rasterio.transform import Affine
         from rasterio.warp import reproject
 
+        if isinstance(self.fine, Swath):
+            return self._sampled(self.fine, block)
         own, source = self.placement.guide, self.source
         edge = self.fine.pixels_in(own, outline(block.row, block.column, block.rows, block.columns))
-        needed = _around(edge, 4 * max(self.shrinking, 1), source.bounds)
+        needed = around(edge, 4 * max(self.shrinking, 1), source.bounds)
         warped = np.full((source.shape[2], block.rows, block.columns), np.nan, np.float32)
         if needed.area:
             values = np.ascontiguousarray(as_floats(source, needed).transpose(2, 0, 1), np.float32)
@@ -127,7 +153,10 @@ class Guide(Source):
 def chosen(files: Sequence[Source], bands: str | None, masks: Sequence[Source]) -> list[Source]:
     """The files with their masks, and of their bands, counted on from file to file, the wanted."""
     total = sum(file.shape[2] for file in files)
-    wanted, parts, first = range(total) if bands is None else parse_bands(bands, total), [], 0
+    joined = Cube(np.empty((1, 1, total)), name="The guide")
+    if all(known := [file.metadata.nanometres or () for file in files]):
+        joined.metadata = Metadata(wavelengths=sum(known, ()), wavelength_units="nm")
+    wanted, parts, first = range(total) if bands is None else parse_bands(bands, joined), [], 0
     for mask in masks:
         if all(mask.shape[:2] != file.shape[:2] for file in files):
             raise UsageError(f"The mask {mask.name} is not of a guide's size; give one that is.")

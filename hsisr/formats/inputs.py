@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeGuard, Unpack
 
@@ -11,10 +12,20 @@ import numpy as np
 
 from hsisr.core.cube import Cube, Part, Source
 from hsisr.core.errors import UsageError
+from hsisr.core.window import Window
+from hsisr.formats.adjustment import parse_bands
 from hsisr.formats.band_axis import UnclearAxes, check_band_axis
 from hsisr.formats.base import ReadOptions
 from hsisr.formats.guide import chosen, guides_for
-from hsisr.formats.reader import DEFAULTS, adjusted, open_cube, open_plane
+from hsisr.formats.objects import (
+    is_data_array,
+    is_instance,
+    is_spectral_image,
+    like_data_array,
+    open_data_array,
+    open_spectral_image,
+)
+from hsisr.formats.reader import DEFAULTS, adjusted, companion, open_cube, open_plane
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -32,11 +43,17 @@ class Reading(TypedDict, total=False):
     wavelengths: PathLike | Sequence[float] | np.ndarray | None
     mask: "CubeLike | Sequence[CubeLike] | None"
     bands: str | Iterable[int] | None
+    dark: "CubeLike | None"
+    white: "CubeLike | None"
 
 
 def is_tensor(value: Any) -> "TypeGuard[Tensor]":
-    """Whether a value is a tensor. It cannot be one if torch has not been imported."""
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+    return is_instance(value, "torch", "Tensor")
+
+
+def names_part(value: Any, word: str) -> bool:
+    """Whether an option's value is the word for a part of the product, and not a file."""
+    return isinstance(value, str | Path) and str(value) == word and not Path(word).is_file()
 
 
 def _array(value: Any) -> np.ndarray:
@@ -63,11 +80,9 @@ def _nodata(value: float | str | None) -> float | None:
 def _path_or_source(cube: CubeLike) -> Path | Source:
     if isinstance(cube, str | os.PathLike):
         return Path(cube)
-    return (
-        _Borrowed(cube)
-        if isinstance(cube, Source)
-        else Cube(_array(cube), name="given as an array")
-    )
+    if isinstance(cube, Source) or is_spectral_image(cube) or is_data_array(cube):
+        return opened(cube)
+    return Cube(_array(cube), name="given as an array")
 
 
 def read_options(**given: Unpack[Reading]) -> ReadOptions:
@@ -82,12 +97,18 @@ def read_options(**given: Unpack[Reading]) -> ReadOptions:
         wavelengths = Path(listed)
     elif listed is not None:
         wavelengths = _array(listed).astype(float).ravel().tolist()
+    masks, dark, white = several(given.get("mask")), given.get("dark"), given.get("white")
+    words = {word for word in ("clouds", "none") if any(names_part(m, word) for m in masks)}
     return ReadOptions(
         variable=given.get("variable"),
         band_axis=None if axis is None else axis % 3,
         nodata=tuple(map(_nodata, several(given.get("nodata")))),
         wavelengths=wavelengths,
-        masks=tuple(map(_path_or_source, several(given.get("mask")))),
+        masks=tuple(_path_or_source(m) for m in masks if not any(names_part(m, w) for w in words)),
+        clouds="clouds" in words,
+        defects="none" not in words,
+        dark=None if dark is None else _path_or_source(dark),
+        white=None if white is None else _path_or_source(white),
         bands=bands if bands is None or isinstance(bands, str) else ",".join(map(str, bands)),
     )
 
@@ -105,6 +126,10 @@ def opened(cube: CubeLike, options: ReadOptions = DEFAULTS) -> Source:
         return open_cube(Path(cube), options)
     if isinstance(cube, Source):
         return adjusted(_Borrowed(cube), options)
+    if is_data_array(cube):
+        return adjusted(open_data_array(cube, options.band_axis), options)
+    if is_spectral_image(cube):
+        return adjusted(open_spectral_image(cube), options)
     values = _array(cube)
     if values.ndim == 3 and options.band_axis is not None:
         return adjusted(Cube(np.moveaxis(values, options.band_axis, 2)), options)
@@ -122,7 +147,7 @@ class Guiding(TypedDict, total=False):
 
 def _opened_guide(guide: CubeLike) -> Source:
     """A guide has far fewer bands than rows or columns, which settles the axes of a bare array."""
-    if not isinstance(guide, Source | str | os.PathLike):
+    if not (isinstance(guide, Source | str | os.PathLike) or is_data_array(guide)):
         source = opened(guide, ReadOptions(band_axis=int(np.argmin(np.shape(guide)))))
         source.name = "The guide"
         return source
@@ -142,6 +167,9 @@ def opened_guides(
         if reading != DEFAULTS:
             raise UsageError("--guide-bands and --guide-mask need a guide; give --guide.")
         return []
+    if any(pans := [names_part(guide, "pan") for guide in guides]):
+        pan = companion(stack.enter_context(opened(cube, ReadOptions(defects=False))), "pan")
+        guides = [pan if named else guide for guide, named in zip(guides, pans, strict=True)]
     if all(isinstance(path, str | os.PathLike) for path in (cube, *guides)):
         guides = guides_for(Path(str(cube)), [*map(Path, guides)], alone)
     masks = (open_plane(mask) if isinstance(mask, Path) else mask for mask in reading.masks)
@@ -149,11 +177,15 @@ def opened_guides(
     return chosen(files, reading.bands, [*map(stack.enter_context, masks)])
 
 
-def like(original: CubeLike, result: Cube, band_axis: int | None) -> Any:
+def like(original: CubeLike, result: Cube, reading: ReadOptions, window: Window) -> Any:
     """The result as the kind of thing that the original is, with its bands on the same axis."""
-    if isinstance(original, Source | str | os.PathLike):
+    if isinstance(original, Source | str | os.PathLike) or is_spectral_image(original):
         return result
-    data, axis = result.data, 2 if band_axis is None else band_axis
+    if is_data_array(original):
+        with opened(original, replace(reading, bands=None)) as whole:
+            bands = None if reading.bands is None else parse_bands(reading.bands, whole)
+        return like_data_array(original, result, reading.band_axis, window, bands)
+    data, axis = result.data, 2 if reading.band_axis is None else reading.band_axis
     data = data[..., 0] if np.ndim(original) == 2 else np.moveaxis(data, 2, axis)
     if is_tensor(original):
         return sys.modules["torch"].from_numpy(data).to(original.device)

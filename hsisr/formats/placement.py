@@ -7,7 +7,8 @@ import numpy as np
 
 from hsisr.core.cube import Source
 from hsisr.core.errors import HsisrError
-from hsisr.core.georeference import Georeference, Transform
+from hsisr.core.geolocation import Geolocation
+from hsisr.core.georeference import WGS84, Georeference, Transform
 from hsisr.core.window import Window
 
 MOST_STRETCH = 1.15
@@ -36,6 +37,22 @@ class Grid:
         return np.linalg.solve(theirs[:, 1:], places - theirs[:, :1])[::-1]
 
 
+@dataclass(frozen=True)
+class Swath:
+    """What a grid is to a mapped image: it says where the pixels lie."""
+
+    geolocation: Geolocation
+
+    def regridded(self, scale: int, window: Window) -> "Swath":
+        return Swath(self.geolocation.regridded(scale, window.row, window.column))
+
+    def pixels_in(self, other: Grid, pixels: np.ndarray) -> np.ndarray:
+        places = self.geolocation.places(pixels)[::-1]
+        known = np.isfinite(places).all(0)
+        places[:, known] = Grid(PLAIN, WGS84).pixels_in(other, places[:, known])
+        return places
+
+
 def outline(row: float, column: float, rows: float, columns: float) -> np.ndarray:
     """(2, count): points along the edges of a rectangle."""
     steps, ends = np.linspace(0, 1, 17), np.repeat([0, 1], 17)
@@ -45,7 +62,7 @@ def outline(row: float, column: float, rows: float, columns: float) -> np.ndarra
 
 @dataclass(frozen=True)
 class Placement:
-    cube: Grid
+    cube: Grid | Swath
     guide: Grid
     ratio: float
     """How many of the guide's pixels lie along one of the cube's."""
@@ -78,16 +95,20 @@ def _same_ground(cube: Source, guide: Source) -> Placement:
 
 def place(cube: Source, guide: Source) -> Placement:
     ours, theirs = cube.metadata.georeference, guide.metadata.georeference
-    if not (ours.transform and theirs.transform):
-        return _same_ground(cube, guide)
-    grids = (
-        Grid(ours.transform, ours.crs or theirs.crs),
-        Grid(theirs.transform, theirs.crs or ours.crs),
-    )
+    grids: tuple[Grid | Swath, Grid]
     note = None
-    if bool(ours.crs) != bool(theirs.crs):
-        lacking, having = (guide, cube) if ours.crs else (cube, guide)
-        note = f"{lacking.name} has no CRS, so that of {having.name} was taken."
+    if ours.transform and theirs.transform:
+        grids = (
+            Grid(ours.transform, ours.crs or theirs.crs),
+            Grid(theirs.transform, theirs.crs or ours.crs),
+        )
+        if bool(ours.crs) != bool(theirs.crs):
+            lacking, having = (guide, cube) if ours.crs else (cube, guide)
+            note = f"{lacking.name} has no CRS, so that of {having.name} was taken."
+    elif ours.geolocation and theirs.transform and theirs.crs:
+        grids = Swath(ours.geolocation), Grid(theirs.transform, theirs.crs)
+    else:
+        return _same_ground(cube, guide)
     middle = np.array(cube.shape[:2])[:, None] / 2 + [[0, 1, 0], [0, 0, 1]]
     try:
         steps = grids[0].pixels_in(grids[1], middle)
@@ -98,4 +119,4 @@ def place(cube: Source, guide: Source) -> Placement:
         raise HsisrError(
             f"{cube.name} has no place in the CRS of {guide.name}; check both files' CRS."
         )
-    return Placement(*grids, ratio, note)
+    return Placement(grids[0], grids[1], ratio, note)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from hsisr.core.cube import Part, Source
@@ -13,18 +14,19 @@ from hsisr.formats.base import ReadOptions, reading
 from hsisr.formats.envi import cube as envi
 from hsisr.formats.envi import pairing
 from hsisr.formats.envi.header import ESRI, parse_header
+from hsisr.formats.hdf.file import SUFFIXES as HDF_SUFFIXES
+from hsisr.formats.hdf.reader import NoCube
 from hsisr.formats.mat import reader as mat
-from hsisr.formats.sidecars import add_sidecars
+from hsisr.formats.products import capture, catalogue, dlr
+from hsisr.formats.sidecars import GEOLOCATION, add_geolocation, add_sidecars
 from hsisr.formats.wavelengths import from_band_names, with_wavelengths
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf")
-CUBE_SUFFIXES = (".hdr", ".mat", ".npy", ".jp2", ".vrt", *TIFF_SUFFIXES, *images.IMAGE_SUFFIXES)
-IN_PYTHON = "load its array in Python and give that to hsisr.upscale, with band_axis"
+CUBE_SUFFIXES = (
+    ".hdr", ".mat", ".npy", ".jp2", ".vrt", *TIFF_SUFFIXES, *images.IMAGE_SUFFIXES, *HDF_SUFFIXES,
+)  # fmt: skip
 OTHER_FORMATS = {
-    ".he5": f"a PRISMA (HDF-EOS5) product; {IN_PYTHON}",
-    ".nc": f"a NetCDF product, such as EMIT's; {IN_PYTHON}",
-    ".h5": f"an HDF5 product; {IN_PYTHON}",
-    ".hdf": f"an HDF4 product; {IN_PYTHON}",
+    ".hdf": "an HDF4 product; load its array in Python and give that to hsisr.upscale",
     ".zip": "an archive; unpack it first",
 }
 DEFAULTS, PLANE = ReadOptions(), ReadOptions(plane=True)
@@ -40,21 +42,53 @@ def open_cube(path: Path, options: ReadOptions = DEFAULTS) -> Source:
             source = failing.enter_context(_open(path, options))
             source.metadata = source.metadata.completed(from_band_names(source.metadata))
             source.metadata.regridded()  # Keys that count pixels must be numbers.
+            add_geolocation(source)
+            if options.defects and "defects" in source.companions:
+                source = Masked(source, companion(source, "defects"))
+        if path.is_dir() and (found := capture.capture_files(path)):
+            options = replace(
+                options,
+                dark=options.dark or found[1].get("dark"),
+                white=options.white or found[1].get("white"),
+            )
+            if not (options.dark or options.white):
+                source.notes = (
+                    f"{path} has no dark or white reference, so its values are counts.",
+                )
         source = adjusted(with_alpha_mask(source), options)
         failing.pop_all()
     return source
 
 
+def companion(source: Source, name: str) -> Source:
+    """Open what a product brings beside its cube."""
+    if name not in source.companions:
+        what, option = ("pan band", "--guide") if name == "pan" else ("cloud mask", "--mask")
+        raise FormatError(f"{source.name} is no product with a {what}; give {option} a file.")
+    with reading(source.name):
+        return source.companions[name]()
+
+
 def adjusted(source: Source, options: ReadOptions) -> Source:
-    """A source with the options' no-data, wavelengths, masks and bands. It is not changed."""
+    """A source with the options' no-data, references, wavelengths, masks and bands.
+
+    The source itself is not changed.
+    """
+    if options.clouds:
+        source = Masked(source, companion(source, "clouds"))
     if options.nodata:
         source = with_nodata(source, options.nodata)
+    if options.dark or options.white:
+        references = (
+            open_cube(x) if isinstance(x, Path) else x for x in (options.dark, options.white)
+        )
+        source = capture.Calibrated(source, *references)
     if options.wavelengths is not None:
         source = with_wavelengths(source, options.wavelengths)
     for mask in options.masks:
         source = Masked(source, open_plane(mask) if isinstance(mask, Path) else mask)
     if options.bands is not None:
-        source = Part(source, bands=parse_bands(options.bands, source.shape[2]))
+        source = Part(source, bands=parse_bands(options.bands, source))
     return source
 
 
@@ -64,11 +98,36 @@ def open_plane(path: Path) -> Source:
 
 
 def _open(path: Path, options: ReadOptions) -> Source:
-    suffix = path.suffix.lower()
+    """A product, or else a plain file or a folder of bands."""
     if path.is_dir():
+        if found := capture.capture_files(path):
+            return _open_plain(found[0], options)
+        entries = folder.visible(path)
+        if main := catalogue.main_file_in(entries):
+            return _open(main, options)
+        if len(entries) == 1 and entries[0].is_dir() and not entries[0].is_symlink():
+            return _open(entries[0], options)
         return folder.open_folder(path, open_plane)
     if path.stat().st_size == 0:
         raise FormatError(f"{path} is an empty file; download or copy it again.")
+    if source := catalogue.open_product(path, options, _open_part):
+        return source
+    source = _open_plain(path, options)
+    if dlr.IMAGE.fullmatch(path.name) and not source.metadata.wavelengths:
+        source.notes = (
+            f"{path} comes without its METADATA.XML, so it has no wavelengths or scale; "
+            "put the whole product in one folder.",
+        )
+    return source
+
+
+def _open_part(path: Path) -> Source:
+    with reading(path):
+        return _open_plain(path, DEFAULTS)
+
+
+def _open_plain(path: Path, options: ReadOptions) -> Source:
+    suffix = path.suffix.lower()
     if suffix == ".hdr":
         image = pairing.described_image(path)
         return _open_image(image, options, path) if image else _open_raw(path)
@@ -132,10 +191,23 @@ def header_of(path: Path) -> Path | None:
 
 def main_file(path: Path) -> Path:
     """The one real path of a cube, by whichever of its files or links it is named."""
-    if path.suffix.lower() == ".hdr" and path.is_file():
+    if metadata := dlr.metadata_file(path):
+        path = path if dlr.is_one_detector(path) else metadata
+    elif path.suffix.lower() == ".hdr" and path.is_file():
         with suppress(FormatError):  # Opening the cube will report it.
             path = pairing.described_image(path) or path
-    return Path(os.path.realpath(header_of(path) or path))
+    return Path(os.path.realpath(path if metadata else header_of(path) or path))
+
+
+def _may_hold_cubes(entry: Path) -> bool:
+    """Whether a folder's entry is worth opening. HDF5 files hold all kinds of things."""
+    if entry.suffix.lower() in HDF_SUFFIXES and entry.is_file():
+        try:
+            open_cube(entry).close()
+        except FormatError as error:
+            return not isinstance(error, NoCube)
+    listed = entry.suffix.lower() in CUBE_SUFFIXES and not entry.name.endswith(GEOLOCATION)
+    return listed or entry.is_dir()
 
 
 def find_cubes(*paths: Path) -> Iterator[Path]:
@@ -146,12 +218,15 @@ def find_cubes(*paths: Path) -> Iterator[Path]:
         if (real := main_file(path)) in seen:
             return
         seen.add(real)
-        if not path.is_dir() or folder.band_files(path, open_plane):
+        if not path.is_dir() or capture.capture_files(path):
             yield path
             return
-        for entry in folder.visible(path):
-            if entry.is_dir() or entry.suffix.lower() in CUBE_SUFFIXES:
-                yield from walk(entry)
+        described, others = catalogue.products_among(folder.visible(path))
+        if not described and folder.band_files(path, open_plane):
+            yield path
+            return
+        for entry in described + [entry for entry in others if _may_hold_cubes(entry)]:
+            yield from walk(entry)
 
     for path in paths:
         yield from walk(path)

@@ -1,5 +1,6 @@
 """Names the files of an output, guards what lies beside it, and opens the sink for its format."""
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,23 +10,27 @@ from pathlib import Path
 import numpy as np
 
 from hsisr.core.errors import FormatError, HsisrError, UsageError
+from hsisr.core.window import Window
 from hsisr.formats.base import OutputProfile, Sink
 from hsisr.formats.envi import cube as envi
 from hsisr.formats.envi import pairing
 from hsisr.formats.mat.writer import create_mat
 from hsisr.formats.reader import TIFF_SUFFIXES, header_of
-from hsisr.formats.sidecars import CACHES, map_files
+from hsisr.formats.sidecars import CACHES, GEOLOCATION, aux_xml, geolocation_tags, map_files
 from hsisr.formats.staging import check_free, staged
+from hsisr.formats.swath import write_geolocation
 
 ENVI_SUFFIXES = (".hdr", *pairing.DATA_SUFFIXES)
-SUFFIXES = (".mat", *TIFF_SUFFIXES, *ENVI_SUFFIXES)
+SUFFIXES = (".mat", ".nc", *TIFF_SUFFIXES, *ENVI_SUFFIXES)
 
 
 def output_files(path: Path) -> list[Path]:
     """The files that make up an output, in the order in which they are put in place."""
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
-        raise UsageError(f"The name {path} does not give a format; end it in .hdr, .mat or .tif.")
+        raise UsageError(
+            f"The name {path} does not give a format; end it in .hdr, .mat, .nc or .tif."
+        )
     if suffix == ".hdr":
         nested = Path(path.stem).suffix.lower() in pairing.DATA_SUFFIXES
         return [path.with_suffix("" if nested else ".img"), path]
@@ -37,6 +42,7 @@ def default_output(source: Path, tag: str, folder: Path | None = None) -> Path:
     source = source.resolve() if source.name in ("", "..") else source
     stem, suffix = (source.name, ".tif") if source.is_dir() else (source.stem, source.suffix)
     if suffix.lower() not in SUFFIXES:
+        stem = re.sub(r"-METADATA$|_MTL(?=_L1|$)", "", stem)
         suffix = ".hdr" if header_of(source) else ".tif"
     if Path(stem).suffix.lower() in (".ome", *pairing.DATA_SUFFIXES):
         stem = Path(stem).stem
@@ -79,7 +85,7 @@ def check_output(path: Path, inputs: Sequence[Path], overwrite: bool) -> list[Pa
     """Refuse a cube's name if writing there would harm a file. Returns the sidecars to remove."""
     files = output_files(path)
     check_free(files, inputs, overwrite)
-    stale = _stale_sidecars(files)
+    stale = _stale_sidecars(files) + pairing.beside(files[0], [files[0].name], [GEOLOCATION])
     caches = pairing.beside(files[0], [files[0].name], CACHES)
     check_free(stale, inputs, overwrite)
     check_free(caches, inputs, overwrite=True)
@@ -97,6 +103,16 @@ def storable(path: Path, dtype: np.dtype) -> np.dtype:
 
 def _sink(files: list[Path], partial: list[Path], profile: OutputProfile) -> Sink:
     suffix = files[0].suffix.lower()
+    if profile.cog:
+        if suffix not in TIFF_SUFFIXES:
+            raise UsageError("A Cloud Optimized GeoTIFF is a .tif; rename it, or leave out --cog.")
+        from hsisr.formats.tiff.cog import CogSink
+
+        return CogSink(partial[0], profile)
+    if suffix == ".nc":
+        from hsisr.formats.hdf.writer import NetcdfSink
+
+        return NetcdfSink(partial[0], profile)
     if suffix == ".mat":
         return create_mat(partial[0], profile)
     if suffix in TIFF_SUFFIXES and profile.metadata.stack and not profile.metadata.georeference:
@@ -120,11 +136,17 @@ def create_cube(
 ) -> Iterator[Sink]:
     """A sink for a new cube, whose files appear when the block is left without an error."""
     files, stale = output_files(path), check_output(path, inputs, overwrite)
-    with staged(*files, overwrite=overwrite) as partial:
-        free = shutil.disk_usage(path.parent).free
-        if free < profile.size:
+    data, swath, sidecars = files[0], profile.metadata.georeference.geolocation, []
+    if swath and data.suffix.lower() != ".nc":
+        endings = [GEOLOCATION, *[CACHES[0]] * (len(files) > 1)]
+        sidecars = [data.with_name(data.name + ending) for ending in endings]
+        profile = replace(profile, geolocation_tags=geolocation_tags(sidecars[0]))
+    with staged(*sidecars, *files, overwrite=overwrite) as names:
+        partial, free = names[len(sidecars) :], shutil.disk_usage(path.parent).free
+        size = profile.size * (5 if profile.cog else 2) // 2  # A COG is copied, with overviews.
+        if free < size:
             raise HsisrError(
-                f"{path} needs {profile.size / 1e6:,.0f} MB and its disk has "
+                f"{path} needs {size / 1e6:,.0f} MB and its disk has "
                 f"{free / 1e6:,.0f} MB free; make room, choose another disk, or take a part with "
                 "--window or --bands."
             )
@@ -135,5 +157,9 @@ def create_cube(
         finally:
             with suppress(Exception):  # The first failure is the one to report.
                 sink.close()
-    for sidecar in stale:
+        if swath and sidecars:
+            write_geolocation(names[0], swath, Window(0, 0, *profile.shape[:2]))
+        for name in names[1 : len(sidecars)]:
+            name.write_bytes(aux_xml(geolocation_tags(sidecars[0])))
+    for sidecar in set(stale) - set(sidecars):
         sidecar.unlink(missing_ok=True)

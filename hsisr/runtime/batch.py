@@ -10,7 +10,7 @@ from hsisr.formats.reader import main_file
 from hsisr.formats.writer import default_output, output_files
 from hsisr.runtime.launch import place
 
-FORMAT_SUFFIXES = {"envi": ".hdr", "mat": ".mat", "tif": ".tif"}
+FORMAT_SUFFIXES = {"envi": ".hdr", "mat": ".mat", "nc": ".nc", "tif": ".tif"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Item:
 
 def _output(source: Path, output: str | None, several: bool, tag: str, kind: str | None) -> Path:
     if kind is not None and kind not in FORMAT_SUFFIXES:
-        raise UsageError(f"'{kind}' is not a format; choose envi, mat or tif.")
+        raise UsageError(f"'{kind}' is not a format; choose envi, mat, nc or tif.")
     folder = None if output is None else Path(output)
     if (
         output

@@ -14,9 +14,11 @@ from hsisr.core.progress import Progress, silent
 from hsisr.core.version import __version__
 from hsisr.core.window import Window
 from hsisr.formats.base import MemorySink, OutputProfile, Sink
-from hsisr.formats.conversion import Destination
+from hsisr.formats.conversion import Destination, copy
 from hsisr.formats.guide import Guide
 from hsisr.formats.scratch import Scratch
+from hsisr.formats.stack import Stacked
+from hsisr.formats.swath import MapArea, Mapped
 from hsisr.formats.writer import create_cube
 from hsisr.model.module import Interpolation, Model
 from hsisr.runtime.engine import Enlargement, Output
@@ -38,9 +40,14 @@ class Job:
         self, source: Source, model: Model | None, options: Options, guide: Guide | None = None
     ) -> None:
         self.source, self.model, self.options, self.guide = source, model, options, guide
-        self.enlargement = Enlargement(
-            source, model or Interpolation(options.scale), options, guide
-        )
+        self.detectors = source.metadata.detectors(source.shape[2])
+        parts = [Part(source, bands=bands) for bands in self.detectors]
+        self.enlargements = [
+            Enlargement(part, model or Interpolation(options.scale), options, guide)
+            for part in (parts if len(parts) > 1 else [source])
+        ]
+        self.enlargement = self.enlargements[0]
+        """What is reported of the scene is the first detector's."""
 
     @property
     def guidance(self) -> GuideReport | None:
@@ -48,7 +55,7 @@ class Job:
             return None
         self.enlargement.measure()
         assert self.enlargement.pair
-        return report(self.guide, self.enlargement.pair, self.source.metadata)
+        return report(self.guide, self.enlargement.pair, self.enlargement.source.metadata)
 
     @property
     def blur(self) -> Blur | None:
@@ -58,7 +65,7 @@ class Job:
     @property
     def notes(self) -> list[str]:
         """Where the result is not quite what was asked for."""
-        notes = [*self.guide.notes] if self.guide else []
+        notes = [*self.source.notes, *(self.guide.notes if self.guide else ())]
         if (guidance := self.guidance) and guidance.coverage < 0.95:
             fitting = (
                 ""
@@ -100,11 +107,40 @@ class Job:
             )
         return Part(source, window)
 
-    def encoding(self, dtype: np.dtype | None = None, window: Window | None = None) -> Encoding:
+    def encoding(
+        self, dtype: np.dtype | None = None, window: Window | None = None, gaps: bool = False
+    ) -> Encoding:
         """How a window's result is stored. A type that cannot hold its values is refused."""
         part = self.part(window or self.source.bounds)
         check_fit(part, dtype or part.dtype)
-        return Encoding.for_output(part, dtype or part.dtype)
+        return Encoding.for_output(part, dtype or part.dtype, gaps)
+
+    def _run(self, output: Output, progress: Progress, area: MapArea | None = None) -> None:
+        """Write an output. Several detectors, or a swath to map, go through scratch cubes."""
+        if len(self.detectors) == 1 and not area:
+            self.enlargement.run(output, progress)
+            return
+        if output.uncertainty and len(self.detectors) > 1:
+            raise UsageError("An uncertainty map is for one detector; choose its --bands.")
+        profile, name = self.profile(output.window, output.encoding), self.source.name
+        with ExitStack() as stack:
+            parts, spread = [], stack.enter_context(Scratch(name, _map_like(profile)))
+            for bands, enlargement in zip(self.detectors, self.enlargements, strict=True):
+                shape = (*profile.shape[:2], len(bands))
+                parts.append(stack.enter_context(Scratch(name, replace(profile, shape=shape))))
+                labels = tuple(enlargement.source.metadata.label_bands)
+                own = replace(
+                    output, sink=parts[-1], encoding=replace(output.encoding, labels=labels)
+                )
+                enlargement.run(replace(own, uncertainty=output.uncertainty and spread), progress)
+            order = np.argsort(np.concatenate(self.detectors)).tolist()
+            whole = Part(Stacked(name, parts, profile.metadata), bands=order)
+            for cube, sink, plan in (
+                (whole, output.sink, profile),
+                (spread, output.uncertainty, _map_like(profile)),
+            ):
+                if sink:
+                    copy(Mapped(cube, area.profile(plan)) if area else cube, sink, None, progress)
 
     def profile(self, window: Window, encoding: Encoding) -> OutputProfile:
         source, options, scale = self.source, self.options, self.options.scale
@@ -132,11 +168,13 @@ class Job:
         window: Window | None = None,
         dtype: np.dtype | None = None,
         progress: Progress = silent,
+        area: MapArea | None = None,
     ) -> Cube:
-        window, encoding = window or self.source.bounds, self.encoding(dtype, window)
+        window, encoding = window or self.source.bounds, self.encoding(dtype, window, bool(area))
         profile = self.profile(window, encoding)
+        profile = area.profile(profile) if area else profile
         sink = MemorySink(profile)
-        self.enlargement.run(Output(window, sink, encoding), progress)
+        self._run(Output(window, sink, encoding), progress, area)
         return Cube(sink.data, profile.metadata)
 
     def to_scratch(
@@ -146,7 +184,7 @@ class Job:
         window = window or self.source.bounds
         scratch = Scratch(self.source.name, self.profile(window, encoding))
         floored = self.model is not None
-        self.enlargement.run(Output(window, scratch, encoding, floored=floored), progress)
+        self._run(Output(window, scratch, encoding, floored=floored), progress)
         return scratch
 
     def to_file(
@@ -155,10 +193,12 @@ class Job:
         window: Window | None = None,
         uncertainty: Path | None = None,
         progress: Progress = silent,
+        area: MapArea | None = None,
     ) -> Written:
         source, window = self.source, window or self.source.bounds
-        encoding = self.encoding(destination.dtype_for(source), window)
-        profile = destination.described(self.profile(window, encoding))
+        encoding = self.encoding(destination.dtype_for(source), window, bool(area))
+        profile = self.profile(window, encoding)
+        profile = destination.described(area.profile(profile) if area else profile)
         if uncertainty and not (self.model and self.options.ensemble):
             raise UsageError("An uncertainty map needs a network and its ensemble, not bicubic.")
         with ExitStack() as stack:
@@ -170,7 +210,7 @@ class Job:
 
             spread = create(uncertainty, _map_like(profile)) if uncertainty else None
             sink = create(destination.path, profile)
-            self.enlargement.run(Output(window, sink, encoding, spread), progress)
+            self._run(Output(window, sink, encoding, spread), progress, area)
         notes = [*sink.notes, *self.notes]
         if encoding.dtype != (destination.dtype or source.dtype):
             notes.append(f"This format lacks {source.dtype}, so the values are {encoding.dtype}.")

@@ -1,6 +1,3 @@
-from pathlib import Path
-
-import h5py
 import numpy as np
 import pytest
 from PIL import Image
@@ -32,21 +29,6 @@ def test_a_folder_whose_bands_differ_in_size_is_refused(tmp_path):
 def test_numpy_files_are_read(order):
     np.save("a.npy", VALUES.astype(">u2", order))
     assert (hsisr.read("a.npy").data == VALUES).all()
-
-
-@pytest.mark.parametrize(("name", "words"), [("PRS_L2D.he5", "PRISMA"), ("EMIT_L2A.nc", "EMIT")])
-def test_a_format_that_is_not_read_is_named_with_a_way_to_read_it(name, words):
-    Path(name).write_bytes(b"\x89HDF")
-    with pytest.raises(hsisr.FormatError, match=f"{words}.*in Python.*band_axis"):
-        hsisr.read(name)
-
-
-@pytest.mark.parametrize(("axis", "order"), [(0, (2, 0, 1)), (1, (0, 2, 1)), (2, (0, 1, 2))])
-def test_that_way_works(axis, order):
-    with h5py.File("a.h5", "w") as file:
-        file["reflectance"] = VALUES.transpose(order)
-        result = hsisr.upscale(file["reflectance"][()], 2, band_axis=axis)
-    assert np.array_equal(result, hsisr.upscale(VALUES, 2).transpose(order))
 
 
 @pytest.mark.parametrize("shape", [(1, 1, MAX_BANDS + 1), (MAX_SIDE + 1, 1, 1)])

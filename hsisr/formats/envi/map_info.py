@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hsisr.core.errors import FormatError
-from hsisr.core.georeference import ControlPoint, Georeference
+from hsisr.core.georeference import WGS84, ControlPoint, Georeference
 from hsisr.core.metadata import list_items
 
 GRID_KEYS = ("map info", "projection info", "coordinate system string")
@@ -22,10 +22,6 @@ RPC_POLYNOMIALS = ["LINE_NUM_COEFF", "LINE_DEN_COEFF", "SAMP_NUM_COEFF", "SAMP_D
 RPC_TERMS = 20
 RPC_NUMBERS = len(RPC_SCALARS) + RPC_TERMS * len(RPC_POLYNOMIALS)
 ONE_PIXEL = "ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 1\ninterleave = bsq\n"
-WGS84 = (
-    'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563]],'
-    'PRIMEM["Greenwich",0],UNIT["degree",0.0174532925199433],AUTHORITY["EPSG","4326"]]'
-)
 
 
 def _numbers(header: Mapping[str, str], key: str) -> list[float]:

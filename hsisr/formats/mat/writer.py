@@ -1,6 +1,7 @@
 """Writes MAT files: version 5, or 7.3 for large cubes."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,13 @@ import numpy as np
 
 from hsisr.core.metadata import Metadata
 from hsisr.core.window import Window
-from hsisr.formats.base import MemorySink, OutputProfile, Sink, box
+from hsisr.formats.base import MemorySink, OutputProfile, Sink
+from hsisr.formats.hdf.chunks import CHUNK, write_chunks
 from hsisr.formats.mat.reader import RECORD
 from hsisr.formats.mat.variables import CLASSES
 
 LARGEST_CLASSIC = 256 * 2**20
 """Version 5 is built in memory, so larger cubes are written as version 7.3."""
-CHUNK = 256
 
 
 def _companions(metadata: Metadata) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def _cube_name(metadata: Metadata) -> str:
 
 def create_mat(path: Path, profile: OutputProfile) -> Sink:
     sink = (ClassicSink if profile.size <= LARGEST_CLASSIC else Hdf5Sink)(path, profile)
-    if profile.metadata.georeference:
+    if replace(profile.metadata.georeference, geolocation=None):
         sink.notes = [
             f"MAT has no georeferencing that a GIS reads; it is kept in the variable {RECORD}."
         ]
@@ -59,17 +60,6 @@ class ClassicSink(MemorySink):
             savemat(file, variables, do_compression=self.profile.compress)
 
 
-def _deflated(chunk: np.ndarray) -> bytes:
-    """HDF5's shuffle filter, which groups the values' bytes by significance, and its deflate.
-
-    ISA-L is several times as fast as the zlib that HDF5 would use.
-    """
-    from isal import isal_zlib
-
-    shuffled = np.stack([*chunk.view(np.uint8).reshape(-1, chunk.itemsize).T])
-    return isal_zlib.compress(shuffled.data, 1)
-
-
 class Hdf5Sink(Sink):
     layout = "bcr"
 
@@ -85,8 +75,7 @@ class Hdf5Sink(Sink):
             dataset.attrs["MATLAB_class"] = np.bytes_("char" if text else "double")
             if text:
                 dataset.attrs["MATLAB_int_decode"] = np.int32(2)
-        (rows, columns, bands), self.compress = profile.shape, profile.compress
-        self.bounds = Window(0, 0, rows, columns)
+        rows, columns, bands = profile.shape
         self.block = side = profile.tile_side(CHUNK)
         self.dataset = self.file.create_dataset(
             _cube_name(profile.metadata),
@@ -100,18 +89,7 @@ class Hdf5Sink(Sink):
         self.dataset.attrs["MATLAB_class"] = np.bytes_(classes[profile.dtype.name])
 
     def write(self, window: Window, values: np.ndarray) -> None:
-        _, columns, rows = self.dataset.chunks
-        for tile in window.tiles(rows, columns):
-            planes = values[tile.within(window).slices].T
-            cell = Window(tile.row // rows * rows, tile.column // columns * columns, rows, columns)
-            if tile != cell.clipped(self.bounds):
-                self.dataset[box(self.layout, tile)] = planes
-                continue
-            chunk = np.zeros((columns, rows), self.dataset.dtype)
-            for band, plane in enumerate(planes):
-                chunk[: tile.columns, : tile.rows] = plane
-                content = _deflated(chunk) if self.compress else chunk
-                self.dataset.id.write_direct_chunk((band, tile.column, tile.row), content)
+        write_chunks(self.dataset, self.layout, window, values)
 
     def finish(self) -> None:
         self.close()

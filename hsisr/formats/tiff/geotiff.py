@@ -41,6 +41,8 @@ class GeoTiffSink(Sink):
             bigtiff="yes" if padded > CLASSIC_BYTES else "no", **options,
         )  # fmt: skip
         write_metadata(self.dataset, profile.metadata)
+        if profile.geolocation_tags:
+            self.dataset.update_tags(ns="GEOLOCATION", **profile.geolocation_tags)
 
     def write(self, window: Window, values: np.ndarray) -> None:
         with gdal.environment():
@@ -48,6 +50,9 @@ class GeoTiffSink(Sink):
 
     def finish(self) -> None:
         self.close()
+        self.check()
+
+    def check(self) -> None:
         # GDAL writes the last tiles on closing, and rasterio does not report a failure there.
         if not has_every_tile(self.path):
             raise OSError(errno.EIO, "some tiles were not written")

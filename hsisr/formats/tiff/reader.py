@@ -72,7 +72,7 @@ def _decoded_pages(path: Path, offsets: list[int]) -> Iterator[tuple[Box, np.nda
     from hsisr.formats import gdal
 
     for index, offset in enumerate(offsets):
-        with gdal.open_dataset(path, prefix=f"GTIFF_DIR:off:{offset}:") as dataset:
+        with gdal.open_dataset(path, name=f"GTIFF_DIR:off:{offset}:{{}}") as dataset:
             yield np.s_[index : index + 1, :, :], dataset.read()
 
 

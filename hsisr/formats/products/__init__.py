@@ -1,0 +1,1 @@
+"""Providers' products. Each has one module, which says what its files mean."""
