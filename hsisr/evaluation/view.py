@@ -10,7 +10,7 @@ from hsisr.core.cube import Source
 from hsisr.core.errors import UsageError
 from hsisr.core.window import Window
 from hsisr.formats.adjustment import parse_bands
-from hsisr.formats.area import window_for
+from hsisr.formats.area import pixel_at
 
 _NUMBER = r" *([-+]?[0-9]*\.?[0-9]+) *"
 
@@ -18,7 +18,7 @@ _NUMBER = r" *([-+]?[0-9]*\.?[0-9]+) *"
 @dataclass(frozen=True)
 class View:
     at: str | None = None
-    """`ROW,COL`, or map coordinates such as `365500E,5806000N`."""
+    """`ROW,COL`, or map coordinates such as `365500E,5806000N` or `13.06E,52.4N`."""
     rgb: str | None = None
     """Three band numbers or wavelengths."""
 
@@ -44,10 +44,7 @@ class View:
         elif mapped := re.fullmatch(f"{_NUMBER}([EW]) *,{_NUMBER}([NS]) *", self.at.upper()):
             place = np.array([float(mapped[1]), float(mapped[3])])
             place *= [-1 if letter in "WS" else 1 for letter in mapped.group(2, 4)]
-            try:
-                pixel = window_for(source, [*place, *place + 1e-7 * np.abs(place).clip(1)])
-            except UsageError:
-                pixel = Window(0, 0, 0, 0)
+            pixel = pixel_at(source, *place) or Window(0, 0, 0, 0)
         else:
             raise UsageError(f"'{self.at}' is not a place; give ROW,COL, or such as 13.06E,52.4N.")
         if not pixel.clipped(within).area:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from hsisr.core.cube import Source
 from hsisr.core.errors import HsisrError, UsageError
 from hsisr.core.geolocation import EARTH_RADIUS, centres
+from hsisr.core.georeference import WGS84
 from hsisr.core.window import Window
 from hsisr.formats.placement import PLAIN, Grid, outline
 from hsisr.sensor.resample import SCALES
@@ -70,6 +72,23 @@ def bbox_outline(bbox: Bbox, wraps: bool) -> np.ndarray:
         if west < east and south < north:
             return outline(west, south, east - west, north - south)
     raise UsageError("A bbox is west, south, east and north, in that order; correct it.")
+
+
+def pixel_at(source: Source, x: float, y: float) -> Window | None:
+    """The pixel that holds a place in the cube's CRS or else in degrees, if one does."""
+    ground, place = source.metadata.georeference, np.array([[x], [y]], float)
+    if swath := ground.geolocation:
+        found = [swath.pixels(place)]
+    elif ground.transform:
+        grid = Grid(ground.transform, ground.crs)
+        found = [Grid(PLAIN, ground.crs).pixels_in(grid, place[::-1])]
+        if ground.crs and abs(x) <= 360 and abs(y) <= 90:
+            with suppress(Exception):  # rasterio's errors for this have no public common class.
+                found.append(Grid(PLAIN, WGS84).pixels_in(grid, place[::-1]))
+    else:
+        raise HsisrError(f"{source.name} has no map grid or geolocation; give --at as ROW,COL.")
+    pixels = (around(np.floor(index) + 0.5, 0, source.bounds) for index in found)
+    return next((pixel for pixel in pixels if pixel.area), None)
 
 
 def window_for(source: Source, bbox: Bbox) -> Window:

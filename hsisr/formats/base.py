@@ -118,10 +118,15 @@ class OutputProfile:
     geolocation_tags: Mapping[str, str] | None = None
     """Tells GDAL where a swath's longitudes and latitudes are."""
 
-    def tile_side(self, most: int, unit: int = 1) -> int:
-        """The longest side up to `most` that is a multiple of `unit` and of the grain."""
+    def tile_side(self, most: int, unit: int = 1, fitted: bool = True) -> int:
+        """A side up to `most` that is a multiple of `unit` and of the grain.
+
+        It is the longest, or if `fitted`, the one near it that pads the last tiles least.
+        """
         step = math.lcm(unit, self.grain)
-        return max(most // step, 1) * step
+        longest = max(most // step, 1) * step
+        sides = range(longest, longest * 3 // 4, -step) if fitted else [longest]
+        return min(sides, key=lambda side: math.prod(n + -n % side for n in self.shape[:2]))
 
     @property
     def size(self) -> int:

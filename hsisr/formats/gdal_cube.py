@@ -34,7 +34,8 @@ class GdalCube(StoredCube):
             return spool(cube.held.enter_context(scratch_file()), shape, dtype, pixels.strips())
 
         super().__init__(path, "brc", shape, dtype, read_metadata(dataset), array)
-        self.held.enter_context(dataset)
+        # Entering it would open an environment, and those must be closed in the reverse order.
+        self.held.callback(dataset.close)
         height, width = dataset.block_shapes[0]
         self.block = height if height == width <= LARGEST_BLOCK else None
         self.files = tuple(dict.fromkeys([path, *map(Path, dataset.files)]))
@@ -46,7 +47,7 @@ class GdalCube(StoredCube):
     def excluded(self, window: Window) -> np.ndarray | None:
         if not self.masked:
             return None
-        with reading(self.name):
+        with reading(self.name), gdal.environment():
             valid = self.dataset.read_masks(
                 self._masks, window=GdalWindow.from_slices(*window.slices)
             )

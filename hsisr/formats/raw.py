@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -57,5 +58,5 @@ def spool(
     return array
 
 
-def scratch_file() -> IO[bytes]:
-    return tempfile.TemporaryFile(prefix="hsisr-")
+def scratch_file(folder: Path | None = None) -> IO[bytes]:
+    return tempfile.TemporaryFile(prefix="hsisr-", dir=folder)

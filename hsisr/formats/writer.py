@@ -143,7 +143,8 @@ def create_cube(
         profile = replace(profile, geolocation_tags=geolocation_tags(sidecars[0]))
     with staged(*sidecars, *files, overwrite=overwrite) as names:
         partial, free = names[len(sidecars) :], shutil.disk_usage(path.parent).free
-        size = profile.size * (5 if profile.cog else 2) // 2  # A COG is copied, with overviews.
+        # A COG's overviews add a third, and it is compressed from a whole copy.
+        size = profile.size * (4 * (1 + profile.compress) if profile.cog else 3) // 3
         if free < size:
             raise HsisrError(
                 f"{path} needs {size / 1e6:,.0f} MB and its disk has "

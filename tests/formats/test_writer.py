@@ -40,18 +40,19 @@ def test_a_failed_tile_fails_the_run(tmp_path, monkeypatch, output):
 
 
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.999])
-@pytest.mark.parametrize("output", [*OUTPUTS, "v73.mat"])
+@pytest.mark.parametrize("output", [*OUTPUTS, "v73.mat", "out.nc", "cog.tif"])
 def test_a_disk_that_fills_up_is_a_clear_error(tmp_path, monkeypatch, output, share):
     if output == "v73.mat":
         monkeypatch.setattr(mat_writer, "LARGEST_CLASSIC", 0)
-    hsisr.upscale(scene(64, 64), 4, output, model="bicubic")
+    how = {"model": "bicubic", "cog": output == "cog.tif"}
+    hsisr.upscale(scene(64, 64), 4, output, **how)
     before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(
         resource.RLIMIT_FSIZE, (int(share * max(map(len, before.values()))), limits[1])
     )
     try:
         with pytest.raises(hsisr.HsisrError, match=r"could not be written.*free space"):
-            hsisr.upscale(scene(64, 64, seed=1), 4, output, model="bicubic", overwrite=True)
+            hsisr.upscale(scene(64, 64, seed=1), 4, output, overwrite=True, **how)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert contents(tmp_path) == before

@@ -115,7 +115,9 @@ def open_envi(header_path: Path, data_path: Path | None = None) -> Source:
         if padding:
             from hsisr.formats import gdal
 
-            return gdal.Pixels(cube.held.enter_context(gdal.open_dataset(data, driver="ENVI")))
+            dataset = gdal.open_dataset(data, driver="ENVI")
+            cube.held.callback(dataset.close)
+            return gdal.Pixels(dataset)
         file = cube.held.enter_context(scratch_file() if zipped else data.open("rb"))
         return RawArray(
             _unzipped(data, size, file) if zipped else file, stored_shape, dtype, offset

@@ -73,6 +73,7 @@ def _choose(file: File, options: ReadOptions) -> Array:
 def _visible(file: File, array: Array) -> dict[str, Array]:
     """The other arrays that share its dimensions' lengths, by name. Its own group's prevail."""
     sides, group = dict(zip(array.dims, array.shape, strict=True)), posixpath.dirname(array.path)
+    sides.pop("", None)  # An unnamed dimension is shared with nothing.
     others = sorted(file.arrays.values(), key=lambda other: posixpath.dirname(other.path) == group)
     return {
         posixpath.basename(other.path): other

@@ -109,7 +109,9 @@ class NetcdfSink(Sink):
 
     def _ground(self, ground: Georeference, rows: int, columns: int) -> list[Any]:
         """The y and x dimensions. Without a falling y, GDAL would turn the image upside down."""
-        transform, attrs = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0), [{"units": cf.PIXELS}] * 2
+        transform = (0.0, 1.0, 0.0, 0.0, 0.0, -1.0)
+        counting = not (ground.transform or ground.geolocation)
+        attrs = [{"units": cf.PIXELS, "axis": name if counting else None} for name in "YX"]
         if ground.transform:
             mapping, described = _grid_mapping(ground)
             mapping["GeoTransform"] = " ".join(map(repr, map(float, ground.transform)))

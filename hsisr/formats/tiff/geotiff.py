@@ -19,30 +19,47 @@ CLASSIC_BYTES = 3.9 * 2**30
 """A classic TIFF ends at 4 GiB, tags and padded edge tiles included."""
 
 
-class GeoTiffSink(Sink):
-    """Tiled, with each band apart, so that a viewer reads only the three that it shows."""
+def create_dataset(
+    path: Path, profile: OutputProfile, side: int, length: int, **options: Any
+) -> Any:
+    """A new GeoTIFF with all its metadata, for tiles of that side and `length` bytes in all.
 
+    Each band has its own tiles, so that a viewer reads only the three that it shows.
+    """
+    (rows, columns, bands), dtype = profile.shape, profile.dtype
+    if profile.compress:
+        predictor = 3 if dtype.kind == "f" else 2
+        options |= {"compress": "deflate", "zlevel": 1, "predictor": predictor,
+                    "num_threads": "all_cpus"}  # fmt: skip
+    dataset = gdal.open_dataset(
+        path, "w", driver="GTiff", width=columns, height=rows, count=bands, dtype=dtype.name,
+        nodata=profile.metadata.nodata, tiled=True, blockxsize=side, blockysize=side,
+        interleave="band", photometric="minisblack",
+        bigtiff="yes" if length > CLASSIC_BYTES else "no", **options,
+    )  # fmt: skip
+    write_metadata(dataset, profile.metadata)
+    if profile.geolocation_tags:
+        dataset.update_tags(ns="GEOLOCATION", **profile.geolocation_tags)
+    return dataset
+
+
+def mend_nodata(path: Path, profile: OutputProfile) -> None:
+    """rasterio writes a large integer with an exponent, at which GDAL's parser then stops."""
+    nodata = profile.metadata.nodata
+    if nodata is not None and profile.dtype.name in ("int64", "uint64"):
+        with tifffile.TiffFile(path, mode="r+") as tiff:
+            tiff.pages.first.tags["GDAL_NODATA"].overwrite(str(int(nodata)))
+
+
+class GeoTiffSink(Sink):
     layout = "brc"
 
     def __init__(self, path: Path, profile: OutputProfile) -> None:
-        (rows, columns, bands), dtype = profile.shape, profile.dtype
+        rows, columns, bands = profile.shape
         side = profile.tile_side(min(BLOCK, min(rows, columns) + 15), 16)
-        padded = (rows + side) * (columns + side) * bands * dtype.itemsize
-        options: dict[str, Any] = {}
-        if profile.compress:
-            predictor = 3 if dtype.kind == "f" else 2
-            options = {"compress": "deflate", "zlevel": 1, "predictor": predictor,
-                       "num_threads": "all_cpus"}  # fmt: skip
+        padded = (rows + side) * (columns + side) * bands * profile.dtype.itemsize
         self.path, self.block, self.profile = path, side, profile
-        self.dataset = gdal.open_dataset(
-            path, "w", driver="GTiff", width=columns, height=rows, count=bands, dtype=dtype.name,
-            nodata=profile.metadata.nodata, tiled=True, blockxsize=side, blockysize=side,
-            interleave="band", photometric="minisblack",
-            bigtiff="yes" if padded > CLASSIC_BYTES else "no", **options,
-        )  # fmt: skip
-        write_metadata(self.dataset, profile.metadata)
-        if profile.geolocation_tags:
-            self.dataset.update_tags(ns="GEOLOCATION", **profile.geolocation_tags)
+        self.dataset = create_dataset(path, profile, side, padded)
 
     def write(self, window: Window, values: np.ndarray) -> None:
         with gdal.environment():
@@ -50,17 +67,10 @@ class GeoTiffSink(Sink):
 
     def finish(self) -> None:
         self.close()
-        self.check()
-
-    def check(self) -> None:
         # GDAL writes the last tiles on closing, and rasterio does not report a failure there.
         if not has_every_tile(self.path):
             raise OSError(errno.EIO, "some tiles were not written")
-        nodata = self.profile.metadata.nodata
-        if nodata is not None and self.profile.dtype.name in ("int64", "uint64"):
-            # rasterio writes a large one with an exponent, at which GDAL's parser then stops.
-            with tifffile.TiffFile(self.path, mode="r+") as tiff:
-                tiff.pages.first.tags["GDAL_NODATA"].overwrite(str(int(nodata)))
+        mend_nodata(self.path, self.profile)
 
     def close(self) -> None:
         with gdal.environment():

@@ -1,0 +1,114 @@
+"""Times products at full size, on stand-ins: python -m benchmarks.products [PART...]
+
+The parts are reading, neon and prisma. Files go to the temporary folder, which needs 26 GB for
+the last. Linux only, for the peak memory.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+import hsisr
+from benchmarks.scenes import make_values
+from hsisr.sensor.blur import Blur
+from hsisr.sensor.resample import reduce
+from tests import standins
+
+READ = {
+    "EnMAP": (standins.enmap, "int16", 224, "bip"),
+    "DESIS": (standins.desis, "int16", 235, "bip"),
+    "PRISMA": (standins.prisma, "uint16", 234, "bil"),
+    "EMIT": (standins.emit, "float32", 285, "bip"),
+    "NEON": (standins.neon, "int16", 426, "bip"),
+    "Tanager": (standins.tanager, "float32", 426, "bsq"),
+    "AVIRIS": (standins.aviris, "float32", 284, "bsq"),
+    "PACE": (standins.pace, "int16", 172, "bip"),
+    "Hyperion": (standins.hyperion, "int16", 242, "bsq"),
+}
+NEON_CHUNK = (424, 27, 14)
+
+
+def reading(*names: str) -> None:
+    """CPU seconds of `hsisr.read`, in turns with the same values as ENVI in the same order."""
+    standins.COMPRESSED, scene = False, make_values(900, 60).clip(1)
+    for name in names or READ:
+        make, dtype, bands, interleave = READ[name]
+        values = scene.take(np.arange(bands) * 60 // bands, 2).astype(dtype)
+        paths, times = (make(values), f"{interleave}.{interleave}"), np.empty((5, 2))
+        hsisr.write(paths[1], values, overwrite=True)
+        for turn in np.ndindex(times.shape):
+            start = time.process_time()
+            hsisr.read(paths[turn[1]])
+            times[turn] = time.process_time() - start
+        own, envi = times.min(0)
+        print(f"{name}: {own:.2f} s, ENVI {envi:.2f} s, ratio {own / envi:.2f}", flush=True)
+        shutil.rmtree(paths[0].parent)
+
+
+def upscale(label: str, *arguments: object) -> None:
+    """The peak is polled: a child's rusage would count its parent's memory too."""
+    command = [sys.executable, "-m", "hsisr", "upscale", *map(str, arguments), "-o", "out.tif"]
+    before, peak = os.times(), 0
+    with subprocess.Popen(command) as child:
+        while child.poll() is None:
+            status = Path(f"/proc/{child.pid}/status").read_text().partition("VmHWM:")[2]
+            peak = max([peak, *map(int, status.split()[:1])])
+            time.sleep(0.02)
+    _, _, user, system, wall = np.subtract(os.times(), before)
+    print(f"{label}: {wall:.1f} s, {user + system:.1f} CPU s, {peak / 1024:.0f} MiB", flush=True)
+    Path("out.tif").unlink()
+
+
+def _flight_line(repeats: int) -> Path:
+    """A compressed line of 1,000 columns and 426 bands, which repeats one row of chunks."""
+    rows = NEON_CHUNK[0]
+    values = np.tile(make_values(rows, 426), (1, 3, 1))[:, :1000]
+    main = standins.neon(values[:2, :2])
+    with h5py.File(main, "r+") as file:
+        attrs = dict(file.pop(name := "SJER/Reflectance/Reflectance_Data").attrs)
+        shape = (rows * repeats, *values.shape[1:])
+        data = file.create_dataset(name, shape, "i2", chunks=NEON_CHUNK, compression=1)
+        data.attrs.update(attrs)
+        data[:rows] = values
+        for box in data.iter_chunks(np.s_[:rows, :, :]):
+            _, chunk = data.id.read_direct_chunk(corner := tuple(part.start for part in box))
+            for repeat in range(1, repeats):
+                data.id.write_direct_chunk((rows * repeat, *corner[1:]), chunk)
+    return main
+
+
+def neon() -> None:
+    for repeats, sides in ((4, [200]), (15, [100, 200, 400, 800])):
+        main = _flight_line(repeats)
+        size = repeats * NEON_CHUNK[0] * 1000 * 426 * 2 / 1e9
+        label = f"NEON, {size:.1f} GB ({main.stat().st_size / 1e9:.1f} GB compressed)"
+        for side in sides:
+            corners = (*standins.GRID @ (100, 500 + side), *standins.GRID @ (100 + side, 500))
+            upscale(f"{label}, {side}²", main, "-s", 2, "--bbox", ",".join(map(str, corners)))
+        shutil.rmtree(main.parent)
+
+
+def prisma(side: str = "1200") -> None:
+    truth = make_values(1200, 234).clip(1)
+    tiled = partial(np.tile, reps=(int(side) // 200, int(side) // 200, 1))
+    coarse = tiled(reduce(truth, 6, Blur("gaussian")).astype("uint16"))
+    pan = tiled(truth[..., 5:30].mean(2, keepdims=True).astype("uint16"))[..., 0]
+    main = standins.prisma(coarse, pan=pan, defects=np.zeros(coarse.shape, bool))
+    del truth, coarse, pan
+    upscale(f"PRISMA L2D, {side}² × 234, with its pan band", main, "--guide", "pan")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (reading, neon, prisma)}
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name, *words in (choice.split("=") for choice in sys.argv[1:] or parts):
+            parts[name](*words)
