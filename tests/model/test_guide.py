@@ -198,3 +198,33 @@ def test_bands_of_noise_and_stray_values_in_a_guide_do_no_harm():
 def test_a_guides_noise_is_not_printed(unguided, snr, least):
     noisy = GUIDE + np.random.default_rng(0).normal(0, GUIDE.mean() / snr, GUIDE.shape)
     assert gain(hsisr.upscale(COARSE, guide=noisy), unguided, TRUTH) > least
+
+
+def test_a_subset_of_the_bands_keeps_its_colours_and_most_of_its_gain(unguided):
+    """GDAL #1413: Brovey's ratio makes a band's colour depend on the other bands given."""
+    pan, chosen = TRUTH[..., :10].mean(2), [1, 3, 5]
+    among_all = hsisr.upscale(COARSE / 1e4, guide=pan)[..., chosen] * 1e4
+    alone = hsisr.upscale(COARSE[..., chosen] / 1e4, guide=pan) * 1e4
+    assert (
+        abs(reduce(alone - among_all, 4, Blur("gaussian"))).mean()
+        < 0.01 * COARSE[..., chosen].mean()
+    )
+    assert alone.mean((0, 1)) == pytest.approx(among_all.mean((0, 1)), rel=1e-3)
+    gains = [gain(x, unguided[..., chosen], GUIDE) for x in (alone, among_all)]
+    assert gains[0] > max(gains[1] - 1, 1.5)
+
+
+@pytest.mark.parametrize("shift", [(0, 0), (6.5, -3)])
+def test_another_instruments_colours_sharpen_a_single_thermal_band(shift):
+    """GDAL #12448. The band follows a contrast of the colours, and hardly their brightness."""
+    brightness = GUIDE.mean(2, keepdims=True)
+    greenness = GUIDE[..., 1:2] - GUIDE[..., 2:]
+    greenness -= np.polyfit(brightness.ravel(), greenness.ravel(), 1)[0] * brightness
+    kelvin = 300 - 3 * greenness / greenness.std()
+    coarse = reduce(kelvin, 4, Blur("gaussian"))
+    result, report = guided(ndimage.shift(GUIDE, (*shift, 0), mode="reflect"), coarse)
+    assert report.shift == pytest.approx(shift, abs=0.1)
+    assert [axis.mtf for axis in Blur.parse(report.blur).axes] == pytest.approx([0.3] * 2, abs=0.05)
+    assert gain(result, hsisr.upscale(coarse, 4), kelvin, INNER) > 2
+    with pytest.raises(hsisr.HsisrError, match="same ground"):
+        guided(GUIDE[::-1], coarse)

@@ -14,7 +14,15 @@ from hsisr.model.filters import high_pass
 from hsisr.model.guide.gains import Relation, explained, fit_relation
 from hsisr.model.guide.grids import Layer
 from hsisr.model.guide.noise import finest_grain, noise_variance
-from hsisr.model.guide.registration import MARGIN, Patches, Registration, misfit, register, usable
+from hsisr.model.guide.registration import (
+    MARGIN,
+    Patches,
+    Registration,
+    misfit,
+    mixed_like_cube,
+    register,
+    usable,
+)
 from hsisr.model.guide.warp import GuideReader, Sheet, Warp
 from hsisr.model.sample import Reader, scattered_patches
 from hsisr.model.statistics import measure
@@ -153,6 +161,11 @@ def measure_pair(
     valid = valid if coarse.empty is None else usable(valid * ~coarse.empty)
     patches = Patches(windows, components[..., : REGISTERING[0]], valid)
     registration, tone = _registered(guide, pixels, patches, warp, blur)
+    groups = min(REGISTERING[1], int(tone.unit.isfinite().sum()))
+    if components.flatten(0, 2).any(0).sum() < groups:
+        # One or two bands cannot explain a colour guide, but the guide may explain them.
+        mixed = mixed_like_cube(tone.applied(guide), patches, registration)
+        registration = register(mixed, patches, registration, blur)
     if not registration.misfit < WORST_MISFIT:
         raise UnfitGuide(
             f"At its best fit, the cube explains only {1 - registration.misfit:.0%} of the guide; "

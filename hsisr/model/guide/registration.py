@@ -72,20 +72,28 @@ def _evened(passed: Tensor) -> Tensor:
     return smooth / (energy + 0.1 * energy.mean() + 1e-20).sqrt()
 
 
+def _uncorrelated(image: Tensor) -> Tensor:
+    """(1, rows, columns, channels) as orthonormal planes, (planes, 1, rows, columns)."""
+    axes, sizes, _ = torch.linalg.svd(image.flatten(0, 2), full_matrices=False)
+    count = max(int((sizes > 1e-4 * sizes[0]).sum()), 1)
+    return (axes[:, :count] * (sizes[0] > 0)).T.reshape(count, 1, *image.shape[1:3])
+
+
 def _search(read: GuideReader, warp: Warp, patches: Patches, index: int, reach: int) -> Tensor:
     """(3,): the whole shift at which a patch explains most of the guide, and how much that is."""
     window, valid = _grown(patches.windows[index], reach), patches.valid[index]
     fine = Layer(window, torch.cat(Sheet(read, warp, window).moved(warp), 3))
     guide = fine.reduced(window, FIRST_BLUR)
-    guide = _evened(high_pass(guide[..., :-2]) * usable(guide[..., -2:-1])).permute(3, 0, 1, 2)
-    components = (_evened(patches.components[index, None] * valid) * valid).flatten(0, 2)
-    axes, sizes, _ = torch.linalg.svd(components, full_matrices=False)
-    axes = (axes * (sizes > 1e-4 * sizes[0])).T.reshape(-1, 1, *valid.shape[:2])
+    guide = _evened(high_pass(guide[..., :-2]) * usable(guide[..., -2:-1]))
+    axes = _uncorrelated(_evened(patches.components[index, None] * valid) * valid)
+    # Fewer components than the guide has bands can explain only as many mixes of those.
+    guide = _uncorrelated(guide) if len(axes) < guide.shape[3] else guide.permute(3, 0, 1, 2)
     energy = functional.conv2d(guide.square(), valid[None, None, ..., 0])
     explained = functional.conv2d(guide, axes).square().sum(1, keepdim=True)
-    shares = (explained / (energy + 0.01 * energy.amax((2, 3), keepdim=True) + 1e-20)).mean((0, 1))
+    shares = explained / (energy + 0.01 * energy.amax((2, 3), keepdim=True) + 1e-20)
+    shares = shares.sum((0, 1)) / min(len(axes), len(guide))
     row, column = divmod(int(shares.argmax()), len(shares))
-    chance = 3 * len(axes) / valid.sum()
+    chance = 3 * max(len(axes), len(guide)) / valid.sum()
     return torch.tensor([row - reach, column - reach, float(shares.max() - chance)]).double()
 
 
@@ -226,6 +234,16 @@ def misfit(read: GuideReader, patches: Patches, found: Registration) -> float:
     for _ in range(3):
         pair.reweigh(pair.unexplained(pair.reduced(found.blur)))
     return pair.misfit(found.blur)
+
+
+def mixed_like_cube(read: GuideReader, patches: Patches, found: Registration) -> GuideReader:
+    """The mixes of a guide's bands that come nearest to each of the cube's components."""
+    pair = _Comparison(read, found.warp, patches)
+    guide, own = (
+        (x * pair.valid).flatten(0, 2) for x in (pair.reduced(found.blur), patches.components)
+    )
+    mix = torch.linalg.pinv(guide, rtol=1e-2) @ own[:, own.any(0)]
+    return lambda window: read(window) @ mix
 
 
 def register(
