@@ -7,13 +7,13 @@ from hsisr.core.errors import FormatError, HsisrError, HsisrWarning, UsageError
 from hsisr.core.version import __version__
 
 if TYPE_CHECKING:
-    from hsisr.api import evaluate, load_model, metrics, read, upscale, write
+    from hsisr.api import degrade, evaluate, load_model, metrics, read, upscale, write
     from hsisr.core.cube import Cube
     from hsisr.core.metadata import Metadata
 
 __all__ = [
     "Cube", "FormatError", "HsisrError", "HsisrWarning", "Metadata", "UsageError",
-    "__version__", "evaluate", "load_model", "metrics", "read", "upscale", "write",
+    "__version__", "degrade", "evaluate", "load_model", "metrics", "read", "upscale", "write",
 ]  # fmt: skip
 
 

@@ -64,3 +64,5 @@ def test_the_documented_examples_run(page):
     names = {}
     exec("\n".join(examples), names)
     assert names["sharp"].data.shape == (128, 128, 6)
+    if "tuned" in names:
+        assert names["compared"].means["tuned"].gain != names["compared"].means["ours"].gain

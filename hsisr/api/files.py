@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from hsisr.api.keywords import warn
-from hsisr.core.cube import Cube
+from hsisr.core.cube import Cube, Source
 from hsisr.core.encoding import Encoding, check_fit, parse_dtype
 from hsisr.formats import conversion
 from hsisr.formats.base import MemorySink, OutputProfile
@@ -15,19 +16,24 @@ from hsisr.formats.inputs import CubeLike, PathLike, Reading, opened, read_optio
 from hsisr.formats.reader import open_cube
 
 
+def in_memory(source: Source, dtype: np.dtype) -> Cube:
+    """A source as a cube of the given type, which outlives it."""
+    encoding = Encoding.for_output(source, dtype)
+    sink = MemorySink(OutputProfile(source.shape, dtype, source.metadata))
+    kept = replace(encoding, nodata=None) if source.nodata_is_valid else encoding
+    conversion.copy(source, sink, kept)
+    if swath := source.metadata.georeference.geolocation:
+        swath.loaded()
+    cube = Cube(sink.data, replace(source.metadata, nodata=encoding.nodata), source.name)
+    cube.fills = () if source.fills is not None else None
+    return cube
+
+
 def read(path: PathLike, **reading: Unpack[Reading]) -> Cube:
     """A whole cube, with its stored values in `data` and the rest in `metadata`."""
     with open_cube(Path(path), read_options(**reading)) as source:
-        encoding = Encoding.for_output(source, source.dtype)
-        sink = MemorySink(OutputProfile(source.shape, source.dtype, source.metadata))
-        kept = replace(encoding, nodata=None) if source.nodata_is_valid else encoding
-        conversion.copy(source, sink, kept)
-        if swath := source.metadata.georeference.geolocation:
-            swath.loaded()
         warn(source.notes)
-        cube = Cube(sink.data, replace(source.metadata, nodata=encoding.nodata), source.name)
-        cube.fills = () if source.fills is not None else None
-        return cube
+        return in_memory(source, source.dtype)
 
 
 def write(

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from hsisr.api.keywords import RunOptions, opened_reference, parsed, warn
-from hsisr.api.models import chosen_model
+from hsisr.api.models import chosen_model, scale_of
 from hsisr.core.cube import Cube, Part, Source
 from hsisr.core.encoding import parse_dtype
 from hsisr.core.errors import HsisrError, UsageError
@@ -156,7 +156,7 @@ def upscale(
     With `output`, the result is streamed to that file, and a summary is returned.
     """
     if scale is None and resolution is None and not (model is None or isinstance(model, str)):
-        scale = model.scale
+        scale = scale_of(model)
     scale, view = chosen_scale(cube, scale, resolution, swath, **how), View.of(at, rgb)
     (options, reading, guiding), kind = parsed(scale, **how), parse_dtype(dtype)
     options = replace(options, ensemble=options.ensemble or uncertainty is not None)

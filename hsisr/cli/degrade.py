@@ -1,21 +1,25 @@
 """hsisr degrade"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import hsisr
 from hsisr.cli import options as shared
 from hsisr.cli.terminal import progress_bar, say, warn
 
 
 def degrade(
-    path: Annotated[Path, Argument(metavar="HR", help="The cube to reduce.")],
+    inputs: Annotated[
+        list[Path], Argument(metavar="HR", help="The cubes to reduce, or folders of them.")
+    ],
     scale: shared.Scale,
     output: shared.Output = None,
     blur: Annotated[str, Option(help="bicubic, box, gaussian[:MTF[,MTF]] or none.")] = "bicubic",
     snr: shared.Snr = None,
     seed: shared.Seed = 0,
+    as_json: shared.Json = False,
     variable: shared.Variable = None,
     band_axis: shared.BandAxis = None,
     nodata: shared.Nodata = None,
@@ -24,37 +28,48 @@ def degrade(
     bands: shared.Bands = None,
     dark: shared.Dark = None,
     white: shared.White = None,
+    kind: Annotated[
+        str | None,
+        Option("--format", help="The format, as in upscale.", rich_help_panel=shared.WRITING),
+    ] = None,
     dtype: shared.Dtype = None,
     compress: shared.Compress = False,
     geotiff: shared.Geotiff = False,
     cog: shared.Cog = False,
     overwrite: shared.Overwrite = False,
+    skip_existing: Annotated[
+        bool,
+        Option("--skip-existing", help="Continue a batch.", rich_help_panel=shared.WRITING),
+    ] = False,
 ) -> None:
-    """Make a coarser cube, as a sensor with a given blur and noise would see it."""
+    """Make coarser cubes, as a sensor with a given blur and noise would see them."""
+    from hsisr.cli.batches import run_batch
     from hsisr.core.cube import shape_text
-    from hsisr.core.encoding import check_fit, parse_dtype
-    from hsisr.formats import conversion
+    from hsisr.core.encoding import parse_dtype
+    from hsisr.evaluation.pairing import originals
     from hsisr.formats.inputs import read_options
-    from hsisr.formats.reader import open_cube
-    from hsisr.formats.writer import check_output
-    from hsisr.runtime import batch, degradation
+    from hsisr.runtime import batch
+    from hsisr.runtime.degradation import Degradation
     from hsisr.sensor.blur import Blur
 
-    how, kind = degradation.Degradation(scale, Blur.parse(blur), snr, seed), parse_dtype(dtype)
-    reading = read_options(
-        **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands, dark, white)
-    )
-    (item,) = batch.plan([path], output, f"lr{scale}")
-    with open_cube(path, reading) as source, progress_bar() as progress:
-        check_output(item.output, source.files, overwrite)
-        destination = conversion.Destination(
-            item.output, kind or source.dtype, compress, overwrite, geotiff, cog
-        )
-        check_fit(source, destination.dtype_for(source))
-        with degradation.degrade(source, how, progress) as coarse:
-            notes = conversion.save(coarse, destination, progress)
-    if source.shape[0] % scale or source.shape[1] % scale:
-        notes.append(f"The bottom and right were cropped to a size that {scale} divides.")
+    Degradation(scale, Blur.parse(blur), snr, seed), parse_dtype(dtype)  # A wrong call fails once.
+    reading = shared.reading(variable, band_axis, nodata, wavelengths, mask, bands, dark, white)
+    cubes, notes = originals(inputs, read_options(**reading))
+    items = batch.plan(cubes, output, f"lr{scale}", kind, skip_existing)
     for note in notes:
         warn(f"Note: {note}")
-    say(f"{item.output}: {shape_text(coarse.shape)} {destination.dtype_for(coarse)}")
+
+    def run(item: batch.Item) -> dict[str, Any]:
+        with progress_bar() as progress:
+            done = hsisr.degrade(
+                item.input, scale, item.output, blur=blur, snr=snr, seed=seed, dtype=dtype,
+                compress=compress, geotiff=geotiff, cog=cog, overwrite=overwrite,
+                progress=progress, **reading,
+            )  # fmt: skip
+        for note in done.notes:
+            warn(f"Note: {note}")
+        if not as_json:
+            say(f"{done.path}: {shape_text(done.shape)} {done.dtype}")
+        return {"shape": done.shape, "dtype": done.dtype, "notes": done.notes}
+
+    run_batch(items, run, skip_existing, as_json, single=len(inputs) == 1 and cubes == inputs)

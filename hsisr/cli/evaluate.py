@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import hsisr
+from hsisr.cli import exports
 from hsisr.cli import options as shared
 from hsisr.cli.terminal import print_json, progress_bar, say
 
@@ -15,9 +16,17 @@ if TYPE_CHECKING:
 
 def evaluate(
     inputs: Annotated[
-        list[Path], Argument(metavar="HR", help="Your own cubes, or folders of them.")
-    ],
-    scale: shared.Scale,
+        list[Path] | None, Argument(metavar="HR", help="Your own cubes, or folders of them.")
+    ] = None,
+    scale: Annotated[
+        int | None,
+        Option("--scale", "-s", help="A whole number from 2 to 16; for a data set, 4 by default."),
+    ] = None,
+    dataset: Annotated[
+        str | None,
+        Option(help="A paper's test, in place of HR: pavia, paviau, cave, harvard or chikusei."),
+    ] = None,
+    data_dir: Annotated[Path | None, Option(help="Your copy of that data set.")] = None,
     model: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="cssfenet (the default) or frlgn; repeat it to compare."),
@@ -27,18 +36,27 @@ def evaluate(
         Option(metavar="FILE", help="A weights file from hsisr train; repeat it to compare."),
     ] = None,
     degrade: Annotated[
-        str, Option(help="The blur to apply: bicubic, box, gaussian[:MTF[,MTF]] or none.")
-    ] = "gaussian",
+        str | None,
+        Option(
+            help="The one blur to apply: bicubic, box, gaussian[:MTF[,MTF]] or none. "
+            "By default gaussian, with a verdict over MTFs of 0.3, 0.45 and 0.6."
+        ),
+    ] = None,
     snr: shared.Snr = None,
     seed: shared.Seed = 0,
-    blur: shared.ToldBlur = "auto",
+    blur: Annotated[
+        str | None,
+        Option(help="What our models are told: by default auto, or for a data set bicubic."),
+    ] = None,
     peak: shared.Peak = None,
     band_peak: shared.BandPeak = False,
     per_band: shared.PerBand = False,
     report: shared.Report = None,
     at: shared.At = None,
     rgb: shared.Rgb = None,
-    csv: Annotated[Path | None, Option(help="Write the rows to this CSV file.")] = None,
+    csv: exports.Csv = None,
+    markdown: exports.Markdown = None,
+    latex: exports.Latex = None,
     as_json: shared.Json = False,
     guide: shared.Guide = None,
     guide_bands: shared.GuideBands = None,
@@ -61,26 +79,33 @@ def evaluate(
     names = list(dict.fromkeys(name for text in model or [] for name in text.split(",")))
     with progress_bar() as progress:
         evaluation = hsisr.evaluate(
-            [*inputs], scale, models=names, weights=weights or [], degrade=degrade, snr=snr,
+            [*(inputs or [])], scale, models=names, weights=weights or [], degrade=degrade, snr=snr,
             seed=seed, blur=blur, peak=peak, band_peak=band_peak, report=report, csv=csv,
             per_band=per_band, overwrite=overwrite, device=device, precision=precision, tile=tile,
             ensemble=ensemble, progress=progress, guide=guide, guide_bands=guide_bands,
-            guide_mask=guide_mask,
-            at=at, rgb=rgb,
+            guide_mask=guide_mask, at=at, rgb=rgb, dataset=dataset, data_dir=data_dir,
+            markdown=markdown, latex=latex,
             **shared.reading(variable, band_axis, nodata, wavelengths, mask, bands, dark, white),
         )  # fmt: skip
     if as_json:
-        settings = {"scale": scale, "degrade": degrade, "snr": snr, "blur": blur}
+        applied, told = ("bicubic", "bicubic") if dataset else ("gaussian", "auto")
+        settings = {
+            "scale": evaluation.scale, "degrade": degrade or applied, "snr": snr,
+            "blur": blur or told, "dataset": dataset,
+        }  # fmt: skip
         print_json(evaluation.record(per_band) | settings)
     else:
         _print(evaluation, per_band and not csv)
 
 
 def _print(evaluation: "Evaluation", per_band: bool) -> None:
-    from hsisr.cli.tables import print_bands, print_rows
+    from hsisr.cli.tables import print_bands, print_range, print_rows
 
+    say(f"Reduced x{evaluation.scale} with the blur {evaluation.degrade}, and restored:")
     for row in evaluation.rows if per_band else ():
         say(f"{row.scene}, {row.model}:")
         print_bands(row.scores)
     print_rows(evaluation.table)
+    if evaluation.range:
+        print_range(evaluation)
     say(evaluation.verdict)

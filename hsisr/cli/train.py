@@ -109,7 +109,8 @@ def _summarise(run: "Run", outcome: "Outcome") -> None:
     if outcome.test:
         say(f"Test part of {run.dataset}, x{run.scale} (MPSNR with each band's own peak):")
         rows = {name: row.scores.seven() for name, row in outcome.test.means.items()}
-        print_scores(rows | ({"paper": outcome.published} if outcome.published else {}))
-        if outcome.published and run.dataset != "paviau":
-            say("The paper does not say which pixels it tested on, so its row is only a guide.")
+        paper = [row.scores.seven() for row in outcome.test.published if row.model == run.model]
+        print_scores(rows | ({"paper": paper[0]} if paper else {}))
+        if paper:
+            say(outcome.test.caveat)
     say(f"Weights: {run.folder.weights}")

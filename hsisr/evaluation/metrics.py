@@ -80,8 +80,20 @@ class Scores:
         bands = {"per_band": {name: values.tolist() for name, values in self.per_band.items()}}
         return self.seven() | {"missing": self.missing} | (bands if per_band else {})
 
+    def described(self, per_band: bool) -> dict[str, Any]:
+        """The record, and how its numbers came about."""
+        names = ("peak", "scale", "scale_from", "bands_left_out", "notes")
+        return self.record(per_band) | {name: getattr(self, name) for name in names}
+
+    def bands(self) -> list[dict[str, float]]:
+        """Each band's number, from 1, and its scores."""
+        return [
+            {"band": number, **dict(zip(self.per_band, values, strict=True))}
+            for number, values in enumerate(zip(*self.per_band.values(), strict=True), 1)
+        ]
+
     @classmethod
-    def mean(cls, many: Sequence["Scores"]) -> "Scores":
+    def averaged(cls, many: Sequence["Scores"]) -> "Scores":
         means: dict[str, Any] = {n: _mean(np.array([getattr(s, n) for s in many])) for n in NAMES}
         return cls(**means, scale=many[0].scale, scale_from=many[0].scale_from)
 
@@ -156,12 +168,17 @@ def _accumulate(
     return total, int(missing)
 
 
-def _scale(result: Source, scoring: Scoring) -> tuple[int, str]:
+def recorded_scale(result: Source) -> int | None:
+    """The scale by which hsisr enlarged a cube, if it did."""
     recorded = result.metadata.provenance.get("scale", "")
+    return int(recorded) if recorded in map(str, SCALES) else None
+
+
+def _scale(result: Source, scoring: Scoring) -> tuple[int, str]:
     if scoring.scale is not None:
         return scoring.scale, "option"
-    if recorded in map(str, SCALES):
-        return int(recorded), "provenance"
+    if recorded := recorded_scale(result):
+        return recorded, "provenance"
     return DEFAULT_SCALE, "default"
 
 

@@ -30,7 +30,6 @@ CAVE_TEST = (
     "real_and_fake_peppers", "stuffed_toys", "superballs",
 )  # fmt: skip
 CAVE_VALIDATION = ("chart_and_stuffed_toy", "flowers", "jelly_beans")
-TABLE_7 = ("psnr", "mpsnr", "ssim", "sam")
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,10 @@ class Dataset:
     shape: tuple[int, int, int] | None = None
     """Of a download that is not an archive."""
     peak: float | None = None
-    table_7: Mapping[int, tuple[float, ...]] = field(default_factory=dict)
+    table_7: Mapping[int, Sequence[tuple[float, ...]]] = field(default_factory=dict)
+    """At each scale, PSNR, MPSNR, SSIM and SAM from CSSFENet's paper: bicubic's, and its own."""
+    caveat: str = "No figures of either paper can be quoted for this data set."
+    """What limits a comparison with those."""
     frlgn_groups: int = 8
 
     def adapted(self, recipe: Recipe) -> Recipe:
@@ -51,10 +53,6 @@ class Dataset:
         if recipe.name == "paper" and isinstance(network, FRLGNSettings):
             network = replace(network, groups=self.frlgn_groups)
         return Recipe(recipe.name, network, replace(recipe.training, blur="bicubic"))
-
-    def published(self, model: str, scale: int) -> dict[str, float]:
-        figures = self.table_7.get(scale, ()) if model == "cssfenet" else ()
-        return dict(zip(TABLE_7, figures, strict=False))
 
     def split(self, data_dir: Path | None, progress: Progress) -> Split:
         return self.divide(self.locate(data_dir, progress))
@@ -165,10 +163,11 @@ DATASETS = {
         _divide_pavia,
         shape=(1096, 715, 102),
         table_7={
-            2: (35.991, 35.522, 0.9544, 3.542),
-            4: (29.121, 29.054, 0.7961, 5.816),
-            8: (25.157, 25.359, 0.5493, 7.306),
+            2: ((32.406, 31.798, 0.9036, 4.370), (35.991, 35.522, 0.9544, 3.542)),
+            4: ((26.596, 26.556, 0.7091, 7.553), (29.121, 29.054, 0.7961, 5.816)),
+            8: ((24.464, 24.745, 0.4899, 7.648), (25.157, 25.359, 0.5493, 7.306)),
         },
+        caveat="The paper tested on a random patch, so its rows are only a guide.",
     ),
     "paviau": Dataset(
         [
@@ -185,10 +184,11 @@ DATASETS = {
         _divide_pavia,
         shape=(610, 340, 103),
         table_7={
-            2: (35.688, 35.924, 0.9625, 3.038),
-            4: (30.486, 30.689, 0.8107, 4.839),
-            8: (27.585, 27.825, 0.6569, 6.505),
+            2: ((30.509, 30.497, 0.9055, 3.816), (35.688, 35.924, 0.9625, 3.038)),
+            4: ((29.061, 29.197, 0.7322, 5.248), (30.486, 30.689, 0.8107, 4.839)),
+            8: ((26.699, 26.990, 0.5936, 7.179), (27.585, 27.825, 0.6569, 6.505)),
         },
+        caveat="This scene guided the design of the shipped weights, which never trained on it.",
     ),
     "cave": Dataset(
         [
@@ -204,10 +204,11 @@ DATASETS = {
         _divide_cave,
         peak=65535,
         table_7={
-            2: (46.757, 45.773, 0.9931, 2.408),
-            4: (39.389, 38.513, 0.9728, 3.523),
-            8: (34.109, 33.077, 0.9199, 4.798),
+            2: ((40.330, 39.500, 0.9820, 3.311), (46.757, 45.773, 0.9931, 2.408)),
+            4: ((34.616, 33.657, 0.9388, 4.784), (39.389, 38.513, 0.9728, 3.523)),
+            8: ((30.554, 29.484, 0.8657, 6.431), (34.109, 33.077, 0.9199, 4.798)),
         },
+        caveat="The paper does not name its seven scenes; these are as hard for bicubic.",
     ),
     "harvard": Dataset(
         [RemoteFile(name, (f"{_HARVARD}/{name}",)) for name in ("CZ_hsdb.tgz", "CZ_hsdbi.tgz")],

@@ -15,17 +15,16 @@ from hsisr.core.errors import HsisrError, UsageError
 from hsisr.core.progress import Progress
 from hsisr.core.settings import updated
 from hsisr.core.version import __version__
-from hsisr.evaluation.metrics import Scoring
 from hsisr.evaluation.results import Evaluation
-from hsisr.evaluation.scene import EvaluationSettings, evaluate_scene
+from hsisr.evaluation.scene import evaluate_scene
 from hsisr.formats.base import ReadOptions
 from hsisr.formats.staging import check_free
 from hsisr.model.card import TAIL_SCALES
 from hsisr.model.loading import load_model
-from hsisr.runtime.degradation import Degradation
 from hsisr.runtime.device import choose_device
 from hsisr.runtime.launch import place
 from hsisr.sensor.blur import Blur
+from hsisr.training import protocol
 from hsisr.training.datasets import Dataset, named_dataset
 from hsisr.training.loop import Trainer, Watcher
 from hsisr.training.patches import PatchSampler
@@ -89,8 +88,6 @@ class Run:
 class Outcome:
     state: State
     test: Evaluation | None
-    published: dict[str, float]
-    """The paper's figures for this network, data set and scale."""
 
 
 def _recipe(run: Run, dataset: Dataset | None) -> Recipe:
@@ -182,27 +179,19 @@ def train(run: Run, progress: Progress, watcher: Watcher) -> Outcome | None:
         trainer.run(watcher)
     if not ranks.first:
         return None
-    if dataset is None:
-        return Outcome(state, None, {})
-    return Outcome(
-        state, _test(run, recipe, dataset, split, progress), dataset.published(run.model, run.scale)
-    )
+    return Outcome(state, _test(run, recipe, dataset, split, progress) if dataset else None)
 
 
 def _test(
     run: Run, recipe: Recipe, dataset: Dataset, split: Split, progress: Progress
 ) -> Evaluation:
-    """Score the test part as the papers do: bicubic reduction, and each band's own peak."""
-    training = recipe.training
-    settings = EvaluationSettings(
-        Degradation(run.scale, Blur.parse("bicubic" if training.blur == "mix" else training.blur)),
-        options_for(training, run.scale, run.device),
-        Scoring(peak=dataset.peak, band_peak=True),
-        clip_to_peak=dataset.peak is not None,
-    )
-    models, rows = {run.model: load_model(None, run.scale, run.folder.weights)}, []
-    for index, region in enumerate(split.test):
-        with region.open() as source:
-            rows += [*evaluate_scene(source, models, settings)]
-        progress("Testing", (index + 1) / len(split.test))
-    return Evaluation(run.scale, rows)
+    """Score the test part as the papers do, but under the blur that was trained."""
+    training, scale = recipe.training, run.scale
+    blur = protocol.BLUR if training.blur == "mix" else Blur.parse(training.blur)
+    settings = protocol.paper_settings(dataset, options_for(training, scale, run.device), blur)
+    models, rows = {run.model: load_model(None, scale, run.folder.weights)}, []
+    for done, source in enumerate(protocol.named_scenes(split.test), 1):
+        rows += [*evaluate_scene(source, models, settings)]
+        progress("Testing", done / len(split.test))
+    published, caveat = protocol.published_rows(dataset, scale), protocol.caveat(dataset, scale)
+    return Evaluation(scale, rows, str(blur), published=published, caveat=caveat)

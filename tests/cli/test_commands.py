@@ -22,8 +22,8 @@ def _cube():
         "upscale --help",
         "info cube.tif",
         "models",
-        "metrics cube.tif cube.tif",
-        "degrade cube.tif -s 3",
+        "metrics . . --latex table.tex",
+        "degrade . -s 3 -o coarse/",
     ],
 )
 def test_light_commands_do_not_import_torch(arguments):

@@ -109,6 +109,7 @@ def test_undeclared_dead_bands_change_no_score_of_an_evaluation(fill):
     truth = scene(48, 48, 6, "uint16")
     with_dead = np.insert(truth, [2] * 5, fill, 2)
     clean, dead = (
-        hsisr.evaluate(cube, 4, precision="float32").first for cube in (truth, with_dead)
+        hsisr.evaluate(cube, 4, degrade="gaussian", precision="float32").first
+        for cube in (truth, with_dead)
     )
     assert dead.scores.seven() == pytest.approx(clean.scores.seven(), rel=1e-2)

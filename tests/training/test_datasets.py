@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from scipy.io import savemat
 
@@ -194,8 +195,35 @@ def test_training_on_a_set_ends_in_its_table(stand_in, cli, name):
     assert (
         rows.get("paper", [None])[0] == {"pavia": "29.12", "cave": "39.39", "harvard": None}[name]
     )
-    assert hsisr.upscale(scene(), 4, model=hsisr.load_model(weights=rows["Weights:"][0])).shape == (
+    weights = rows["Weights:"][0]
+    again = hsisr.evaluate(dataset=name, weights=weights).first
+    assert f"{again.scores.mpsnr:.2f}" == rows["frlgn" if name == "harvard" else "cssfenet"][1]
+    assert hsisr.upscale(scene(), 4, model=hsisr.load_model(weights=weights)).shape == (
         96,
         80,
         12,
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "scenes", "published"),
+    [("paviau", 1, [30.509, 35.688]), ("cave", 7, [40.33, 46.757]), ("chikusei", 4, [])],
+)
+def test_a_set_is_evaluated_without_training_beside_its_published_rows(
+    stand_in, cli, name, scenes, published
+):
+    stand_in(name, "good")
+    record = cli("evaluate", "--dataset", name, "-s", 2, "--json", "--markdown", "t.md").json
+    assert len({row["scene"] for row in record["rows"]}) == scenes
+    assert (record["degrade"], record["range"], record["gain"] > 0) == ("bicubic", [], True)
+    assert [row["psnr"] for row in record["published"].values()] == published
+    assert Path("t.md").read_text().count("| published |") == len(published)
+    assert DATASETS[name].caveat in record["verdict"]
+
+
+def test_caves_protocol_clips_a_foreign_module_to_its_peak(stand_in):
+    stand_in("cave", "good")
+    bright = torch.nn.Sequential(torch.nn.Upsample(scale_factor=4), torch.nn.Threshold(2, 9))
+    row = hsisr.evaluate(dataset="cave", models=bright).rows[1]
+    error = 1 - scene(32, 32, 5, "uint16", 0, 60_000) / 65535
+    assert row.scores.psnr == pytest.approx(-10 * np.log10(np.square(error).mean()), abs=1e-3)
