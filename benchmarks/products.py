@@ -58,11 +58,13 @@ def upscale(label: str, *arguments: object) -> None:
     """The peak is polled: a child's rusage would count its parent's memory too."""
     command = [sys.executable, "-m", "hsisr", "upscale", *map(str, arguments), "-o", "out.tif"]
     before, peak = os.times(), 0
-    with subprocess.Popen(command) as child:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
         while child.poll() is None:
             status = Path(f"/proc/{child.pid}/status").read_text().partition("VmHWM:")[2]
             peak = max([peak, *map(int, status.split()[:1])])
             time.sleep(0.02)
+    if child.returncode:
+        raise SystemExit(f"{command} failed")
     _, _, user, system, wall = np.subtract(os.times(), before)
     print(f"{label}: {wall:.1f} s, {user + system:.1f} CPU s, {peak / 1024:.0f} MiB", flush=True)
     Path("out.tif").unlink()

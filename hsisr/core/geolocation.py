@@ -47,8 +47,12 @@ class _Points:
         self.load = load
 
     @cached_property
+    def places(self) -> np.ndarray:
+        return self.load()
+
+    @cached_property
     def vectors(self) -> np.ndarray:
-        places = self.load()
+        places = self.places
         valid = (np.abs(places[0]) <= 360) & (np.abs(places[1]) <= 90) & places.any(0)
         return on_sphere(np.where(valid, places, np.nan))
 
@@ -62,7 +66,7 @@ class _Points:
         return KDTree(self.vectors[:, *index].T), index
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"vectors": self.vectors}
+        return {"places": self.places}
 
 
 class Geolocation:
@@ -81,7 +85,7 @@ class Geolocation:
 
     def loaded(self) -> "Geolocation":
         """Itself, no longer in need of its file."""
-        _ = self._points.vectors
+        _ = self._points.places
         return self
 
     def regridded(self, scale: float, row: int, column: int) -> "Geolocation":

@@ -16,16 +16,18 @@ FARTHEST = 0.05
 
 
 class Masked(Part):
-    """A cube without the pixels at which a second image, of one band or all, is not zero.
+    """A cube without the pixels at which a second image is not zero.
 
-    With `keep`, those are the only pixels that it has.
+    With `keep`, those are the only pixels that it has. `by_band` lets the image have all bands.
     """
 
-    def __init__(self, whole: Source, mask: Source, keep: bool = False) -> None:
+    def __init__(
+        self, whole: Source, mask: Source, keep: bool = False, by_band: bool = False
+    ) -> None:
         super().__init__(whole)
         self.keep, self.masked, self.files = keep, True, whole.files + mask.files
         self.mask = self.held.enter_context(mask)
-        if mask.shape not in ((*whole.shape[:2], 1), whole.shape):
+        if mask.shape != (*whole.shape[:2], 1) and not (by_band and mask.shape == whole.shape):
             self.close()
             raise FormatError(
                 f"The mask {mask.name} is {shape_text(mask.shape)}; it must be one band "

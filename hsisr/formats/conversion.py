@@ -33,6 +33,13 @@ class Destination:
         return storable(self.path, self.dtype or source.dtype)
 
 
+def _only_masks(source: Source, encoding: Encoding) -> bool:
+    """Whether every value stays as it is stored, except where a mask rules it out."""
+    gap = None if source.nodata_is_valid else source.metadata.nodata
+    same = (encoding.dtype, encoding.nodata) == (source.dtype, gap)
+    return same and not (source.fills or encoding.labels)
+
+
 def copy(
     source: Source, sink: Sink, encoding: Encoding | None, progress: Progress = silent
 ) -> None:
@@ -41,6 +48,12 @@ def copy(
     for window in strips(source, sink.block):
         if not encoding or (encoding.dtype == source.dtype and encoding.marker is None):
             values = source.read(window)
+        elif _only_masks(source, encoding):
+            values = source.read(window)
+            if (mask := source.excluded(window)) is not None and mask.any():
+                stored, values = values, sink.buffer(window, source.shape[2], source.dtype)
+                values[...] = stored
+                values[mask[..., 0] if mask.shape[2] == 1 else mask] = encoding.marker
         else:
             values = encoding.encode(*read_with_gaps(source, window)).astype(encoding.dtype)
         sink.write(window, values)

@@ -83,7 +83,8 @@ def open_dataset(path: Path, mode: str = "r", name: str = "{}", **profile: Any) 
     location = name.replace("{}", str(path.absolute()), 1)
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         if mode != "r" or profile.get("driver"):
-            return rasterio.open(location, mode, **profile)
+            with rasterio.Env(GTIFF_DIRECT_IO=mode == "r"):  # Plain tiles then bypass the cache.
+                return rasterio.open(location, mode, **profile)
         if _is_vrt(path):
             _check_local(path)
         with rasterio.Env():
@@ -95,16 +96,20 @@ class Pixels:
 
     def __init__(self, dataset: Any) -> None:
         self.dataset = dataset
+        self.interleaved = dataset.interleaving is not None and dataset.interleaving.name != "band"
 
     def __getitem__(self, index: Box) -> np.ndarray:
+        dataset, window = self.dataset, GdalWindow.from_slices(*index[1:])
+        values = np.empty((dataset.count, window.height, window.width), dataset.dtypes[0])
+        if self.interleaved:  # In the file's own order, nothing is transposed.
+            values = values.reshape(*values.shape[1:], -1).transpose(2, 0, 1)
         with environment():
-            return self.dataset.read(window=GdalWindow.from_slices(*index[1:]))
+            return dataset.read(window=window, out=values)
 
     def strips(self) -> Iterator[tuple[Box, np.ndarray]]:
         """All pixels in the order of the file, so that each compressed strip is decoded once."""
         dataset = self.dataset
-        planar = dataset.interleaving is None or dataset.interleaving.name == "band"
-        groups = [[band] for band in dataset.indexes] if planar else [list(dataset.indexes)]
+        groups = [list(dataset.indexes)] if self.interleaved else [[b] for b in dataset.indexes]
         for bands in groups:
             for strip in Window(0, 0, dataset.height, dataset.width).tiles(32, dataset.width):
                 with environment():

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from rasterio.enums import MaskFlags
+from rasterio.env import ensure_env
 from rasterio.windows import Window as GdalWindow
 
 from hsisr.core.errors import FormatError
@@ -17,8 +18,18 @@ LARGEST_BLOCK = 256
 
 
 class GdalCube(StoredCube):
-    def __init__(self, path: Path, driver: str | None, one_strip: bool = False) -> None:
-        """`one_strip` is for a file that can only be decoded from its start."""
+    @ensure_env  # Outside an environment, GDAL prints its warnings.
+    def __init__(
+        self,
+        path: Path,
+        driver: str | None,
+        one_strip: bool = False,
+        plain: Sliceable | None = None,
+    ) -> None:
+        """`one_strip` is for a file that can only be decoded from its start.
+
+        `plain` has the pixels, where they can be had without GDAL.
+        """
         dataset = self.dataset = gdal.open_dataset(path, driver=driver)
         if not dataset.count:
             raise FormatError(
@@ -30,7 +41,7 @@ class GdalCube(StoredCube):
         def array(cube: StoredCube) -> Sliceable:
             pixels = gdal.Pixels(dataset)
             if not one_strip:
-                return pixels
+                return plain or pixels
             return spool(cube.held.enter_context(scratch_file()), shape, dtype, pixels.strips())
 
         super().__init__(path, "brc", shape, dtype, read_metadata(dataset), array)

@@ -4,7 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -14,16 +14,29 @@ MAPPED_BYTES = 2**24
 
 
 class RawArray:
-    def __init__(
-        self, file: IO[bytes], shape: Sequence[int], dtype: np.dtype, offset: int = 0
-    ) -> None:
+    def __init__(self, file: Any, shape: Sequence[int], dtype: np.dtype, offset: int = 0) -> None:
+        """`file` is open, or for reading may be a path."""
         self.file, self.shape, self.dtype, self.offset = file, tuple(shape), dtype, offset
 
     def _ranges(self, index: Box) -> list[range]:
         return [range(size)[part] for size, part in zip(self.shape, index, strict=True)]
 
+    def _is_one_run(self, ranges: list[range]) -> bool:
+        whole = [part == range(size) for part, size in zip(ranges, self.shape, strict=True)]
+        return whole[2] and (whole[1] or len(ranges[0]) == 1)
+
+    def _run(self, ranges: list[range]) -> np.ndarray:
+        """A box that is contiguous in the file, which is cheaper to read than to map."""
+        shape = [len(part) for part in ranges]
+        first = (ranges[0].start * self.shape[1] + ranges[1].start) * self.shape[2]
+        with self.file.open("rb", buffering=0) as file:
+            file.seek(self.offset + first * self.dtype.itemsize)
+            return np.fromfile(file, self.dtype, math.prod(shape)).reshape(shape)
+
     def __getitem__(self, index: Box) -> np.ndarray:
         ranges = self._ranges(index)
+        if isinstance(self.file, Path) and self._is_one_run(ranges):
+            return self._run(ranges)
         values = np.empty([len(part) for part in ranges], self.dtype.newbyteorder("="))
         plane = math.prod(self.shape[1:]) * self.dtype.itemsize
         # Mapped pages count as resident memory, so only a few planes are mapped at a time.

@@ -44,7 +44,7 @@ def open_cube(path: Path, options: ReadOptions = DEFAULTS) -> Source:
             source.metadata.regridded()  # Keys that count pixels must be numbers.
             add_geolocation(source)
             if options.defects and "defects" in source.companions:
-                source = Masked(source, companion(source, "defects"))
+                source = Masked(source, companion(source, "defects"), by_band=True)
         if path.is_dir() and (found := capture.capture_files(path)):
             options = replace(
                 options,

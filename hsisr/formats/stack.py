@@ -66,7 +66,10 @@ class ZeroFilled(Part):
     def excluded(self, window: Window) -> np.ndarray:
         last, self._last = self._last, None
         values = last[1] if last and last[0] == window else self.whole.read(window)
-        empty = ~np.asarray(values.any(2, keepdims=True))
+        bits = values.view(f"u{values.itemsize}")  # `any` would first convert every value.
+        empty = np.bitwise_or.reduce(bits, 2, keepdims=True) == 0
         if all(good := self.metadata.good_bands or ()):
             return empty
-        return empty | ((values == 0) & ~np.array(good))
+        zeros = values == 0
+        zeros &= ~np.array(good)
+        return np.logical_or(zeros, empty, out=zeros)

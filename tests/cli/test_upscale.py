@@ -44,7 +44,7 @@ def test_the_result_lies_beside_the_input_and_says_how_it_was_made(cli):
         (["cube.mat", "-s", 4, "--blur", "motion"], 2, "not a blur"),
         (["cube.mat", "-s", 4, "--model", "edsr"], 2, "no model"),
         (["cube.mat", "-s", 4, "--device", "tpu"], 2, "not a device"),
-        (["cube.mat", "-s", 4, "-o", "out.png"], 2, ".hdr, .mat or .tif"),
+        (["cube.mat", "-s", 4, "-o", "out.png"], 2, ".hdr, .mat, .nc or .tif"),
         (["cube.mat", "-s", 4, "-o", "cube.mat/out.tif"], 1, "could not be written"),
         (["cube.mat", "-s", 4, "--weights", V1 / "frlgn_x2.safetensors"], 2, "scale 2, not 4"),
         (["cube.mat", "-s", 4, "--weights", "cube.mat"], 1, "not a whole hsisr weights"),

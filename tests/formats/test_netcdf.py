@@ -1,5 +1,6 @@
 import itertools
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -12,6 +13,9 @@ from rasterio.transform import Affine
 
 import hsisr
 from hsisr.core.georeference import Georeference
+from hsisr.core.window import Window
+from hsisr.formats.base import ReadOptions
+from hsisr.formats.reader import open_cube
 from tests.standins import GRID, UTM, centres, geolocation, swath_places
 from tests.support import FULL, scene
 
@@ -92,6 +96,18 @@ def test_any_hdf5_array_is_read_by_its_name(packing, cli):
     np.testing.assert_array_equal(cube.data, VALUES)
     assert cube.metadata.wavelengths == tuple(centres(6))
     cli("info", "a.h5", "--variable", "data").refused(1, "--band-axis")
+
+
+@pytest.mark.parametrize(("dtype", "shuffle"), [("<i2", False), (">i2", True), ("<f4", True)])
+def test_deflated_chunks_are_read_as_hdf5_reads_them(dtype, shuffle):
+    with h5py.File("a.h5", "w") as file:
+        packing = {"chunks": (20, 14, 30), "compression": 1, "shuffle": shuffle, "fillvalue": 7}
+        data = file.create_dataset("data", (170, 150, 40), dtype, **packing)
+        data[:150] = scene(150, 150, 40)
+        expected = data[...]
+    with open_cube(Path("a.h5"), ReadOptions(band_axis=2)) as cube:
+        for window in (cube.bounds, Window(139, 13, 30, 17)):
+            np.testing.assert_array_equal(cube.read(window), expected[window.slices])
 
 
 @pytest.mark.parametrize("compress", [False, True])

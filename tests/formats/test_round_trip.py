@@ -39,7 +39,7 @@ def test_any_array_and_any_window_of_it_come_back(name, values, data):
     row, column = (data.draw(st.integers(0, side - 1)) for side in values.shape[:2])
     with (
         tempfile.TemporaryDirectory() as folder,
-        open_cube(saved(Path(folder, name), values)) as cube,
+        open_cube(saved(Path(folder, name), hsisr.Cube(values))) as cube,
     ):
         np.testing.assert_array_equal(cube.read(cube.bounds), values)
         window = Window(row, column, 5, 3).clipped(cube.bounds)

@@ -61,7 +61,7 @@ def test_a_disk_that_fills_up_is_a_clear_error(tmp_path, monkeypatch, output, sh
 def test_too_little_free_space_is_refused_before_the_work(tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
-    monkeypatch.delattr(Model, "calibrate")
+    monkeypatch.delattr(Model, "detail")
     with pytest.raises(hsisr.HsisrError, match="MB free"):
         hsisr.upscale(scene(), 2, "out.tif")
     assert names(tmp_path) == []

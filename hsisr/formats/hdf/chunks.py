@@ -1,13 +1,18 @@
-"""Writes the chunks of an HDF5 cube directly, which is several times as fast as slicing."""
+"""Reads and writes the chunks of an HDF5 cube directly, several times as fast as by slicing."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from hsisr.core.window import Window
-from hsisr.formats.base import AXES, box, permutation
+from hsisr.formats.base import AXES, Box, box, permutation
 
 CHUNK = 256
+DEFLATE, SHUFFLE = 1, 2
+FEWEST_VALUES = 2**13
+"""In smaller chunks, Python's own work outweighs the faster decoder."""
 
 
 def _deflated(chunk: np.ndarray) -> bytes:
@@ -19,6 +24,50 @@ def _deflated(chunk: np.ndarray) -> bytes:
 
     shuffled = np.stack([*chunk.view(np.uint8).reshape(-1, chunk.itemsize).T])
     return isal_zlib.compress(shuffled.data, 1)
+
+
+class Deflated:
+    """A dataset of three axes whose only filters are deflate and perhaps shuffle."""
+
+    def __init__(self, dataset: Any) -> None:
+        self.dataset, self.chunks, self.shuffled = dataset, dataset.chunks, dataset.shuffle
+
+    @staticmethod
+    def suits(dataset: Any) -> bool:
+        settings = dataset.id.get_create_plist()
+        filters = [settings.get_filter(n)[0] for n in range(settings.get_nfilters())]
+        plain = filters in ([DEFLATE], [SHUFFLE, DEFLATE]) and dataset.ndim == 3
+        return plain and math.prod(dataset.chunks) >= FEWEST_VALUES
+
+    def _chunk(self, corner: tuple[int, ...]) -> np.ndarray | None:
+        """None for one that was never written, or that passed a filter by."""
+        from isal import isal_zlib
+
+        try:
+            skipped, content = self.dataset.id.read_direct_chunk(corner)
+        except RuntimeError:
+            return None
+        if skipped:
+            return None
+        dtype = self.dataset.dtype
+        size = math.prod(self.chunks) * dtype.itemsize
+        raw = np.frombuffer(isal_zlib.decompressobj().decompress(content, size + 1), np.uint8)
+        raw = np.stack([*raw.reshape(dtype.itemsize, -1)], 1) if self.shuffled else raw
+        return raw.view(dtype).reshape(self.chunks)
+
+    def __getitem__(self, index: Box) -> np.ndarray:
+        spans = [range(size)[part] for size, part in zip(self.dataset.shape, index, strict=True)]
+        values = np.empty([*map(len, spans)], self.dataset.dtype)
+        for part in self.dataset.iter_chunks(tuple(slice(s.start, s.stop) for s in spans)):
+            corner = tuple(p.start - p.start % n for p, n in zip(part, self.chunks, strict=True))
+            chunk = self._chunk(corner)
+            found = self.dataset[part] if chunk is None else chunk[_from(corner, part)]
+            values[_from([span.start for span in spans], part)] = found
+        return values
+
+
+def _from(corner: Sequence[int], index: Box) -> Box:
+    return tuple(slice(s.start - n, s.stop - n) for s, n in zip(index, corner, strict=True))
 
 
 def write_chunks(dataset: Any, layout: str, window: Window, values: np.ndarray) -> None:

@@ -15,6 +15,7 @@ from hsisr.core.errors import FormatError
 from hsisr.core.metadata import Metadata
 from hsisr.formats.base import Box, Sliceable, StoredCube
 from hsisr.formats.cf import text
+from hsisr.formats.hdf.chunks import Deflated
 from hsisr.formats.raw import RawArray, scratch_file, spool
 
 SUFFIXES = (".h5", ".hdf5", ".he5", ".nc", ".nc4")
@@ -134,9 +135,11 @@ class File(ExitStack):
         dtype = np.dtype(np.uint8) if array.dtype.kind == "b" else array.dtype
 
         def values(cube: StoredCube) -> Sliceable:
-            data, whole = array.data, _ThreeAxes(array, axes)
+            data = array.data
+            whole: Sliceable = _ThreeAxes(array, axes)
             if not self.hdf5:
                 return whole
+            whole = Deflated(data) if len(axes) == 3 and Deflated.suits(data) else whole
             if not (data.chunks or data.external) and (offset := data.id.get_offset()):
                 return RawArray(self.enter_context(self.path.open("rb")), shape, dtype, offset)
             chunks = [*(data.chunks[axis] for axis in axes), 1][:3] if data.chunks else shape

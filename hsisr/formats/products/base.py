@@ -1,5 +1,6 @@
 """What the readers of all products share."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -60,8 +61,9 @@ def part(beside: Path, names: Sequence[str], what: str) -> Path:
 
 
 def optional_part(beside: Path, names: Sequence[str]) -> Path | None:
-    present = {file.name.lower(): file for file in beside.parent.iterdir()}
-    return next((present[name.lower()] for name in names if name.lower() in present), None)
+    present = {name.lower(): name for name in os.listdir(beside.parent)}  # noqa: PTH208
+    found = (present[name.lower()] for name in names if name.lower() in present)
+    return next(map(beside.with_name, found), None)
 
 
 def mapped(epsg: Any, transform: Transform) -> Georeference:

@@ -30,8 +30,10 @@ def open_hyperion(path: Path, opener: Opener) -> Source:
     numbers = np.arange(1, len(CENTRES) + 1)
     if lacking := [n for n in numbers if f"BAND{n}_FILE_NAME" not in keys]:
         raise FormatError(f"{path} does not list band {lacking[0]}; download the product again.")
-    files = [part(path, [keys[f"BAND{n}_FILE_NAME"]], f"band {n}") for n in numbers]
-    bands = [*map(opener, files)]
+    from hsisr.formats.tiff.reader import open_bare_band
+
+    first, *others = (part(path, [keys[f"BAND{n}_FILE_NAME"]], f"band {n}") for n in numbers)
+    bands = [opener(first), *(open_bare_band(file) or opener(file) for file in others)]
     cube = Stacked(str(path), bands, Metadata(georeference=bands[0].metadata.georeference))
     cube.files += (path,)
     vnir, swir = (float(keys[f"SCALING_FACTOR_{name}"]) for name in ("VNIR", "SWIR"))

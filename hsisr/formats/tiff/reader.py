@@ -1,7 +1,7 @@
 """Tells a TIFF of one image from a stack of pages, and reads the stacks: plain, ImageJ and OME."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from hsisr.core.cube import Source
 from hsisr.core.errors import FormatError
 from hsisr.core.metadata import Metadata
 from hsisr.formats.band_axis import ask_for_band_axis, check_band_axis
-from hsisr.formats.base import Box, ReadOptions, StoredCube, layout_with_bands_at
+from hsisr.formats.base import Box, ReadOptions, Sliceable, StoredCube, layout_with_bands_at
 from hsisr.formats.raw import RawArray, scratch_file, spool
 from hsisr.formats.sidecars import add_sidecars
 from hsisr.formats.tiff.integrity import checked_tiff, ends_within, image_pages
@@ -20,6 +20,39 @@ from hsisr.formats.tiff.microscopy import is_one_of_several_files, stack_metadat
 
 TALLEST_STRIP = 512
 """Compressed strips taller than this are decoded once, not once for every window."""
+PLAIN_COLOURS = (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
+"""GDAL may convert the others."""
+
+
+@dataclass(frozen=True)
+class _BandsFirst:
+    array: RawArray
+
+    def __getitem__(self, index: Box) -> np.ndarray:
+        return self.array[*index[1:], index[0]].transpose(2, 0, 1)
+
+
+def _plain_pixels(path: Path, page: Any) -> Sliceable | None:
+    """(bands, rows, columns) of an image whose strips lie uncompressed and in order."""
+    if not page.is_final or page.is_tiled or page.photometric not in PLAIN_COLOURS:
+        return None
+    planes, _, rows, columns, samples = page.shaped
+    dtype, start = page.dtype.newbyteorder(page.parent.byteorder), page.dataoffsets[0]
+    if dtype.kind not in "iuf" or sum(page.databytecounts) < page.nbytes or not start:
+        return None
+    if samples > 1:
+        return _BandsFirst(RawArray(path, (rows, columns, samples), dtype, start))
+    return RawArray(path, (planes, rows, columns), dtype, start)
+
+
+def open_bare_band(path: Path) -> Source | None:
+    """An uncompressed image of one band without its metadata. It keeps no file open."""
+    with checked_tiff(path) as (tiff, _):
+        page = tiff.pages.first
+        if page.ndim > 2 or not ends_within(tiff) or not (pixels := _plain_pixels(path, page)):
+            return None
+        assert page.dtype
+        return StoredCube(path, "brc", (1, *page.shape), page.dtype, Metadata(), lambda _: pixels)
 
 
 def open_tiff(path: Path, options: ReadOptions) -> Source:
@@ -36,9 +69,8 @@ def open_tiff(path: Path, options: ReadOptions) -> Source:
         from hsisr.formats.gdal_cube import GdalCube
 
         first = pages[0]
-        cube = GdalCube(
-            path, "GTiff", first.compression != 1 and first.rowsperstrip > TALLEST_STRIP
-        )
+        one_strip = first.compression != 1 and first.rowsperstrip > TALLEST_STRIP
+        cube = GdalCube(path, "GTiff", one_strip, _plain_pixels(path, first))
         if tiff.is_ome or tiff.is_imagej:
             # The description gives the old size and layout, and would be false of any result.
             tags = {k: v for k, v in cube.metadata.tags.items() if k != "TIFFTAG_IMAGEDESCRIPTION"}
