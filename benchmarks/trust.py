@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
 from scipy.ndimage import binary_dilation, distance_transform_edt
 from scipy.stats import spearmanr
 
@@ -22,7 +21,6 @@ SCALE = 4
 HALO = 16
 COMMON_BANDS = 100
 HOT_SHARE, HOT_FACTOR, HOT_CLEARANCE = 0.001, 50, 3
-CLASSES = 8
 GUIDES = {"pan": 1, "RGB": 3}
 
 Scenes = dict[str, hsisr.Cube]
@@ -212,13 +210,7 @@ def analysis(scenes: Scenes) -> Lines:
     def depth(values: np.ndarray) -> np.ndarray:
         return 1 - 2 * band(values, 1190) / (band(values, 1090) + band(values, 1290))
 
-    def classes(values: np.ndarray) -> np.ndarray:
-        return (values @ (members / np.linalg.norm(members, axis=1, keepdims=True)).T).argmax(2)
-
     land = band(truth, 840) > 500  # Over water, both ratios divide noise by noise.
-    spectra = truth[truth.any(2)]
-    directions = spectra / np.linalg.norm(spectra, axis=1, keepdims=True)
-    members = kmeans2(directions, CLASSES, iter=30, minit="++", seed=0)[0]
     for blur in ("gaussian", "bicubic"):
         low = coarse(truth, blur)
         results = {"bicubic": enlarge(low, SCALE), "unguided": sharp(low)}
@@ -232,10 +224,6 @@ def analysis(scenes: Scenes) -> Lines:
             yield f"{name}, mean absolute error on land, {blur}: " + ", ".join(
                 f"{k} {e:.4f}" for k, e in errors.items()
             )
-        shares = {k: (classes(result) == classes(truth)).mean() for k, result in results.items()}
-        yield f"Spectral-angle classes right, {blur}: " + ", ".join(
-            f"{k} {s:.1%}" for k, s in shares.items()
-        )
 
 
 def made_guide(truth: np.ndarray, bands: int) -> np.ndarray:
