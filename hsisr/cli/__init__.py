@@ -13,7 +13,7 @@ import typer
 from hsisr.cli import degrade, demo, evaluate, info, metrics, models, train, upscale
 from hsisr.cli.command import Command
 from hsisr.cli.failure import FAILURES, report_failure
-from hsisr.cli.process import wait_without_spinning
+from hsisr.cli.process import reuse_freed_memory, wait_without_spinning
 from hsisr.cli.terminal import say, warn
 from hsisr.core.errors import HsisrWarning
 from hsisr.core.version import __version__
@@ -77,6 +77,7 @@ def run() -> None:
     # again at exit, takes a third of a small job's time.
     gc.set_threshold(100_000)
     wait_without_spinning()
+    reuse_freed_memory()
     try:
         main()
     finally:

@@ -4,7 +4,7 @@ import ctypes
 import os
 import sys
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
 
 
 def wait_without_spinning() -> None:
@@ -14,8 +14,12 @@ def wait_without_spinning() -> None:
 
 
 def reuse_freed_memory() -> None:
-    """Stop glibc from returning each freed tensor to the system, only to fault it in again."""
+    """Stop glibc from returning each freed tensor to the system, only to fault it in again.
+
+    All threads share one heap, because no other can hold a block of over 64 MiB.
+    """
     if sys.platform == "linux":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_TRIM_THRESHOLD, 2**29)
-        mallopt(M_MMAP_THRESHOLD, 2**25)
+        mallopt(M_TRIM_THRESHOLD, 2**30)
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_ARENA_MAX, 1)

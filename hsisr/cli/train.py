@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from hsisr.cli import options as shared
-from hsisr.cli.process import reuse_freed_memory
 from hsisr.cli.terminal import progress_bar, say, warn
 from hsisr.core.errors import UsageError
 
@@ -72,7 +71,6 @@ def train(
         config=config, weights=weights, steps=steps, minutes=minutes, out=out, resume=resume,
         overwrite=overwrite, seed=seed, device=device,
     )  # fmt: skip
-    reuse_freed_memory()
     try:
         with progress_bar() as progress:
             outcome = training.train(run, progress, _watcher(progress))

@@ -1,6 +1,7 @@
 """A piece of the coarse scenes, made ready for the network and for synthesis."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch import Tensor
 from hsisr.core.window import Window
 from hsisr.model.basis import Basis
 from hsisr.model.defects import (
+    HOT_REACH,
     LARGEST,
     Mask,
     band_count,
@@ -44,6 +46,20 @@ class Coarse:
     def bounds(self) -> Window:
         return Window(0, 0, *self.stored.shape[1:3])
 
+    def part(self, window: Window) -> "Coarse":
+        """A view of a window."""
+        images = {name: x for name, x in vars(self).items() if isinstance(x, Tensor)}
+        parts: dict[str, Any] = {name: x[:, *window.slices] for name, x in images.items()}
+        return replace(self, **parts)
+
+    def occupied(self, window: Window) -> Window:
+        """A window without the columns at its two ends that are empty. It may have none left."""
+        if self.empty is None:
+            return window
+        used = (~self.empty[:, *window.slices]).flatten(0, 1).any(0).nonzero()[:, 0].tolist()
+        first, end = (used[0], used[-1] + 1) if used else (0, 0)
+        return Window(window.row, window.column + first, window.rows, end - first)
+
     def first(self, count: int) -> "Coarse":
         """The same with only its leading components."""
         statistics = replace(self.statistics, basis=self.statistics.basis.first(count))
@@ -54,6 +70,11 @@ class Coarse:
 def fill_rings(statistics: SceneStatistics) -> int:
     """How far into a gap a valid pixel's result may reach."""
     return CUBIC_REACH + max((blur.reach for blur in statistics.blurs), default=0)
+
+
+def preparing_reach(statistics: SceneStatistics) -> int:
+    """How far around a window `prepare` reads: the rings, a hot value's test and a border's."""
+    return fill_rings(statistics) + HOT_REACH + 1
 
 
 def prepare(stored: Tensor, gaps: Mask, statistics: SceneStatistics, defects: bool) -> Coarse:

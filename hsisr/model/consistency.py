@@ -1,6 +1,7 @@
 """With a named blur: the smooth correction after which reducing the result gives the input."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,13 +9,14 @@ from torch import Tensor
 
 from hsisr.core.window import Window
 from hsisr.model.basis import NEGLIGIBLE, eigenpairs
+from hsisr.model.filters import separable
 from hsisr.model.statistics import SceneStatistics
 from hsisr.model.synthesis import Synthesis
 from hsisr.sensor.blur import CUBIC_REACH, Blur
 from hsisr.sensor.resample import inverse_taps, reduction, restoration, restoring_reach, round_trip
 
 FINE_TILE = 192
-COARSE_TILE = 64
+COARSE_TILE = 32
 RANK = 24
 """Of many bands, the detail is reduced in only so many spectral directions."""
 
@@ -54,10 +56,10 @@ class Consistency:
         if noise.shape[1] > 2 * RANK:
             self.directions = eigenpairs(covariance)[1][..., -RANK:].to(self.wiener)
 
-    def correction(self, synthesis: Synthesis, window: Window, values: int, each: Each) -> Tensor:
-        """The coarse spectra to enlarge and add, valid wherever the window's enlargement reads."""
+    def corrected(self, synthesis: Synthesis, window: Window, values: int, each: Each) -> Synthesis:
+        """The synthesis with the correction, which is valid for the given window."""
         bounds, spectra = synthesis.coarse.bounds, synthesis.coarse.spectra
-        residual, correction = torch.zeros_like(spectra), torch.zeros_like(spectra)
+        residual, base = torch.empty_like(spectra), torch.empty_like(spectra)
 
         if (directions := self.directions) is not None:
             few = (spectra.flatten(1, 2) @ directions).unflatten(1, spectra.shape[1:3])
@@ -78,23 +80,22 @@ class Consistency:
         def solve(tile: Window) -> None:
             context = tile.grown(self.radius, bounds)
             part = residual[:, *context.slices]
-            correction[:, *tile.slices] = self._applied(restoration, part, context, tile)
+            correction = self._applied(restoration, part, context, tile)
+            base[:, *tile.slices] = correction.add_(spectra[:, *tile.slices])
 
         needed = window.grown(CUBIC_REACH, bounds)
         each(measure, needed.grown(self.radius, bounds).even_tiles(FINE_TILE // self.scale))
         each(solve, needed.even_tiles(COARSE_TILE))
-        return correction
+        return replace(synthesis, base=base)
 
     def _applied(self, operator: Operator, images: Tensor, context: Window, tile: Window) -> Tensor:
         """A tile of (N, H, W, bands) over a context, under the operator of each scene's blur."""
         sides, parts = (context.rows, context.columns), tile.within(context).slices
         down, across = (
-            images.new_tensor(
-                np.stack([operator(sides[i], self.scale, axes[i])[parts[i]] for axes in self.axes])
-            )
+            np.stack([operator(sides[i], self.scale, axes[i])[parts[i]] for axes in self.axes])
             for i in (0, 1)
         )
-        return across[:, None] @ (down @ images.flatten(2)).unflatten(2, images.shape[2:])
+        return separable(images, down, across)
 
     def _reduced(self, synthesis: Synthesis, tile: Window, values: int) -> Tensor:
         """A tile of the result, under the blur."""

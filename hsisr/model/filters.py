@@ -2,11 +2,24 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 HIGH_PASS_REACH = 1
+
+
+def separable(image: Tensor, down: np.ndarray, across: np.ndarray) -> Tensor:
+    """Apply one matrix to the rows and one to the columns of (N, H, W, C), or one pair to each.
+
+    The columns take many small products, so they are done where the image has the fewest rows.
+    """
+    rows, columns = image.new_tensor(down), image.new_tensor(across)[..., None, :, :]
+    early = down.shape[-2] > down.shape[-1]
+    image = columns @ image if early else image
+    image = (rows @ image.flatten(2)).unflatten(2, image.shape[2:])
+    return image if early else columns @ image
 
 
 def padded(images: Tensor) -> Tensor:

@@ -21,10 +21,10 @@ from hsisr.core.window import Slices, Window
 from hsisr.model.basis import with_signal
 from hsisr.model.calibration import calibrate, network_view
 from hsisr.model.card import Card
-from hsisr.model.coarse import Coarse, fill_rings, prepare
+from hsisr.model.coarse import Coarse, prepare
 from hsisr.model.components import INPUT_REACH, NetworkInput, component_input, raw_input
 from hsisr.model.consistency import Consistency, in_turn
-from hsisr.model.defects import HOT_REACH, Mask
+from hsisr.model.defects import Mask
 from hsisr.model.detail import Detail, by_coarse_pixel, disagreement, orientations
 from hsisr.model.guide.addition import Addition, guide_addition
 from hsisr.model.guide.pair import Pair, measure_pair
@@ -35,7 +35,7 @@ from hsisr.model.statistics import SceneStatistics, measure
 from hsisr.model.synthesis import Synthesis
 from hsisr.model.weights import WeightsFile, weights_bytes
 from hsisr.networks.network import Network
-from hsisr.sensor.blur import CUBIC_REACH, Blur
+from hsisr.sensor.blur import Blur
 
 AT_ONCE = 2**60
 FURTHER_SCALE = 2
@@ -102,8 +102,7 @@ class Interpolation(nn.Module):
         addition = guide_addition(synthesis, whole, whole, *guide, in_turn) if guide else None
         if coarse.statistics.blurs:
             step = Consistency(coarse.statistics, self.scale)
-            correction = step.correction(synthesis, whole, AT_ONCE, in_turn)
-            synthesis = replace(synthesis, correction=correction)
+            synthesis = step.corrected(synthesis, whole, AT_ONCE, in_turn)
         ((_, fine),) = self.render(synthesis, whole, AT_ONCE, addition=addition)
         return fine.transpose(2, 3).flatten(3, 4).flatten(1, 2).movedim(3, 1)
 
@@ -121,9 +120,10 @@ class Interpolation(nn.Module):
         """The statistics of a sample (N, patches, rows, columns, bands)."""
         return replace(measure(sample, 1, 1, metadata), blurs=(blur,) * len(sample) if blur else ())
 
-    def halo(self, statistics: SceneStatistics) -> int:
-        """How far around a window its detail and its synthesis read the input."""
-        return CUBIC_REACH + fill_rings(statistics)
+    @property
+    def halo(self) -> int:
+        """How far around a window its detail depends on the prepared input."""
+        return 0
 
     def prepare(self, stored: Tensor, gaps: Mask, statistics: SceneStatistics) -> Coarse:
         """Make floats (N, rows, columns, bands) ready for the other steps."""
@@ -250,9 +250,9 @@ class Model(Interpolation):
         """How far around a tile the network reads its input."""
         return self.network.halo + (self.tail != self.scale)
 
-    def halo(self, statistics: SceneStatistics) -> int:
-        reach = self.tile_halo + (0 if self.card.raw else INPUT_REACH)
-        return reach + fill_rings(statistics) + HOT_REACH
+    @property
+    def halo(self) -> int:
+        return self.tile_halo + (0 if self.card.raw else INPUT_REACH)
 
     def network_input(self, coarse: Coarse) -> NetworkInput:
         return component_input(coarse, self.card.channels) if self.regresses else raw_input(coarse)

@@ -74,8 +74,8 @@ class Synthesis:
     detail: Detail | None = None
     regresses: bool = False
     """Whether the detail comes as components, and not with every band."""
-    correction: Tensor | None = None
-    """In the shape of the coarse spectra. It is enlarged and added."""
+    base: Tensor | None = None
+    """What is enlarged in place of the coarse spectra, if they have been corrected."""
 
     def of_other_bands(self, window: Window, spectra: Tensor, mix: Tensor) -> "Synthesis":
         """The synthesis of other coarse values in a window, from the same detail.
@@ -112,49 +112,48 @@ class Synthesis:
         if fastest == "r":
             order = torch.arange(scale**2, device=cubic.device).view(scale, -1).T.flatten()
             cubic, added = cubic[order], None if added is None else added[:, :, :, order]
-        weights, added, gains = self._factors(index, cubic, added)
+        weights, added, regression = self._factors(index, cubic, added)
         for chunk in window.runs(values // (bands * max(scale**2, NEIGHBOURS // 2))):
             down, across = chunk.within(window).slices
             here = slice(None), down, slice(across.start, across.stop + SPARE)
             mix, around = weights[here].flatten(0, 2), _gathered(coarse.spectra, index[here])
-            fine = mix @ around if fastest == "b" else (around.mT @ mix.mT).mT
+            base = around if self.base is None else _gathered(self.base, index[here])
+            fine = mix @ base if fastest == "b" else (base.mT @ mix.mT).mT
             if added is not None:
-                self._add(fine, added[here].flatten(0, 2), None if gains is None else gains[here])
-            if self.correction is not None:
-                smooth = _gathered(self.correction, index[here])
-                _add_product(fine, cubic.expand(len(fine), -1, -1), smooth)
+                gains = None
+                if regression:
+                    on_neighbours, on_basis = (x[here].flatten(0, 2) for x in regression)
+                    gains = on_neighbours @ around
+                    self._add(gains, on_basis, None)
+                self._add(fine, added[here].flatten(0, 2), gains)
             fine = fine.view(count, chunk.rows, -1, scale, scale, bands)[:, :, :-SPARE]
             yield chunk, fine.transpose(3, 4) if fastest == "r" else fine
 
     def _factors(
         self, index: Tensor, cubic: Tensor, added: Tensor | None
-    ) -> tuple[Tensor, Tensor | None, Tensor | None]:
-        """Each pixel's weights of its 25 neighbours, the detail left to add, and its own gains.
+    ) -> tuple[Tensor, Tensor | None, list[Tensor]]:
+        """Each pixel's weights of its 25 neighbours, the detail left to add, and its regression.
 
-        Without gains of its own, that detail reaches the bands by the scene's basis.
+        The regression is part of the weights where it can be, and is then not returned.
         """
-        pixels, spectra = index.shape[:3], self.coarse.spectra
-        weights = cubic.expand(*pixels, -1, -1)
+        pixels, weights = index.shape[:3], cubic.expand(*index.shape[:3], -1, -1)
         if added is None or not self.regresses:
-            return weights, added, None
+            return weights, added, []
         regression, leaning = self._regress(index)
-        if spectra.shape[3] >= NEIGHBOURS:
-            weights = (added.flatten(0, 2) @ regression).add_(cubic).unflatten(0, pixels)
-            return weights, (added.flatten(0, 2) @ leaning).view_as(added), None
         # With fewer bands than neighbours, the same products are cheaper in the other order.
-        prior = self.coarse.statistics.basis.synthesis
-        gains = regression @ _gathered(spectra, index)
-        gains = gains + (leaning.view(len(prior), -1, prior.shape[1]) @ prior).view_as(gains)
-        return weights, added, gains.unflatten(0, pixels)
+        if self.base is not None or self.coarse.spectra.shape[3] < NEIGHBOURS:
+            return weights, added, [x.unflatten(0, pixels) for x in (regression, leaning)]
+        weights = (added.flatten(0, 2) @ regression).add_(cubic).unflatten(0, pixels)
+        return weights, (added.flatten(0, 2) @ leaning).view_as(added), []
 
     def _add(self, fine: Tensor, added: Tensor, gains: Tensor | None) -> None:
-        """Add detail to (pixels, scale * scale, bands), in place."""
+        """Add detail to (pixels, ..., bands) in place, by its own gains or the scene's basis."""
         prior = self.coarse.statistics.basis.synthesis
         count, components, bands = prior.shape
         if not self.regresses:
             fine += added
         elif gains is not None:
-            _add_product(fine, added, gains.flatten(0, 2))
+            _add_product(fine, added, gains)
         elif fine.is_contiguous():
             fine.view(count, -1, bands).baddbmm_(added.reshape(count, -1, components), prior)
         else:

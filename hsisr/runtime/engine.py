@@ -20,9 +20,8 @@ from hsisr.core.progress import Progress, silent
 from hsisr.core.window import Window
 from hsisr.formats.base import Sink
 from hsisr.formats.guide import Guide
-from hsisr.model.coarse import Coarse, fill_rings
+from hsisr.model.coarse import Coarse, preparing_reach
 from hsisr.model.consistency import Consistency
-from hsisr.model.defects import HOT_REACH
 from hsisr.model.detail import Detail
 from hsisr.model.guide.addition import detail_margin, guide_addition, input_margin
 from hsisr.model.guide.pair import COMPONENTS, Pair, UnfitGuide, measure_pair
@@ -34,11 +33,14 @@ from hsisr.model.tensors import map_tensors
 from hsisr.runtime.device import choose_device, fastest_precision, is_out_of_memory
 from hsisr.runtime.options import Options
 from hsisr.runtime.plan import Plan
-from hsisr.runtime.strip import Strip, on_device, pinned_like
+from hsisr.runtime.preparation import on_device, prepare_strip
+from hsisr.runtime.strip import Strip, pinned_like
 from hsisr.runtime.threads import Workers, behind
 from hsisr.runtime.uncertainty import UNCERTAINTY_REACH, uncertainty_map
+from hsisr.sensor.blur import CUBIC_REACH
 
 CPU = torch.device("cpu")
+Measurements = tuple[np.ndarray, np.ndarray | None]
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ class Enlargement:
         workers: Workers,
         store: Callable[[Window, np.ndarray], None],
     ) -> None:
-        """While one strip is rendered and written, the next is read and predicted."""
+        """Only one strip is held at a time. While it is rendered and written, the next is read."""
         bands, sink, dtype = self.source.shape[2], output.sink, output.encoding.dtype
         step = sink.block and sink.block // self.scale
 
@@ -133,12 +135,17 @@ class Enlargement:
             strip.fill(values, block, sink.layout, self.plan.chunk_values)
             store(block, values)
 
-        start = partial(workers.submit, self._strip, output, statistics, workers)
-        coming: list[Future[Strip]] = [start(windows[0])]
+        def read(window: Window) -> Measurements:
+            halo = self._margins(output, statistics)[2]
+            return read_measurements(self.source, window.grown(halo, self.source.bounds))
+
+        coming = [workers.submit(read, windows[0])]
         try:
             for index, window in enumerate(windows):
-                strip = coming.pop().result()
-                coming += map(start, windows[index + 1 : index + 2])
+                strip = workers.submit(
+                    self._strip, output, statistics, workers, window, coming
+                ).result()
+                coming += [workers.submit(read, ahead) for ahead in windows[index + 1 : index + 2]]
                 size = self.scale**2 * bands * dtype.itemsize
                 workers.each(
                     partial(render, strip), self.plan.blocks(window, size, step, workers.count)
@@ -209,15 +216,16 @@ class Enlargement:
             self._consistency[key] = Consistency(statistics, self.scale)
         return self._consistency.get(key)
 
-    def _margins(self, output: Output, statistics: SceneStatistics) -> tuple[int, int]:
-        """How far around a strip the detail is needed, and how far the input is."""
-        margin = consistency.margin if (consistency := self._consistent(statistics)) else 0
+    def _margins(self, output: Output, statistics: SceneStatistics) -> tuple[int, int, int]:
+        """How far around a strip the detail is needed, the prepared bands, and the input."""
+        model = self.model
+        detail = consistency.margin if (consistency := self._consistent(statistics)) else 0
         reach = UNCERTAINTY_REACH if output.uncertainty else 0
-        margin = max(margin, reach + (detail_margin(self.pair) if self.pair else 0))
-        halo = margin + self.model.halo(statistics)
-        if self.pair:
-            halo = max(halo, reach + input_margin(self.pair) + fill_rings(statistics) + HOT_REACH)
-        return margin, halo
+        detail = max(detail, reach + (detail_margin(self.pair) if self.pair else 0))
+        bands = detail + max(CUBIC_REACH, 0 if model.regresses else model.halo)
+        bands = max(bands, reach + input_margin(self.pair) if self.pair else 0)
+        halo = max(bands, detail + model.halo) + preparing_reach(statistics)
+        return detail, bands if model.regresses else halo, halo
 
     def _strips(
         self, output: Output, statistics: SceneStatistics, parts: list[Window]
@@ -236,52 +244,64 @@ class Enlargement:
         return [strip for part in parts for strip in self.plan.strips(part, size, halo, step)]
 
     def _strip(
-        self, output: Output, statistics: SceneStatistics, workers: Workers, window: Window
+        self,
+        output: Output,
+        statistics: SceneStatistics,
+        workers: Workers,
+        window: Window,
+        coming: list[Future[Measurements]],
     ) -> Strip:
-        """Read a strip with its halo, and do every step but the last."""
-        (margin, halo), device = self._margins(output, statistics), statistics.level.device
-        outer = window.grown(halo, self.source.bounds)
-        values, mask = read_measurements(self.source, outer)
-        gaps = None if mask is None else on_device(mask, mask.dtype, device)
-        stored = on_device(values, output.encoding.work, device)
-        labels = values[..., output.encoding.labels]
+        """Do every step but the last. It takes the values with their halo, to free them early."""
+        model, margins = self.model, self._margins(output, statistics)
+        sharpened, kept, outer = (window.grown(margin, self.source.bounds) for margin in margins)
+        values, mask = coming.pop().result()
+        labels = values[kept.within(outer).slices][..., output.encoding.labels]
+        tiles = self.plan.pieces(outer.within(outer), values.shape[2])
+        prepared = prepare_strip(
+            model, statistics, values, mask, kept.within(outer), tiles, workers.each
+        )
         del values, mask
-        coarse, inner = self.model.prepare(stored, gaps, statistics), window.within(outer)
-        detail = self._detail(coarse, inner.grown(margin, coarse.bounds), workers)
-        synthesis, addition = self.model.synthesis(coarse, detail), None
+        coarse, gaps, inner = prepared.coarse, prepared.gaps, window.within(kept)
+        if detail := self._detail(prepared.context, sharpened.within(outer), workers):
+            detail = replace(detail, window=sharpened.within(kept))
+        synthesis, addition = model.synthesis(coarse, detail), None
         if self.pair:
             needed = inner.grown(UNCERTAINTY_REACH if output.uncertainty else 0, coarse.bounds)
             addition = guide_addition(
-                synthesis, outer, needed, self.pair, self._read_guide, workers.each
+                synthesis, kept, needed, self.pair, self._read_guide, workers.each
             )
         if consistency := self._consistent(statistics):
-            correction = consistency.correction(
-                synthesis, inner, self.plan.chunk_values, workers.each
-            )
-            synthesis = replace(synthesis, correction=correction)
+            values_at_once = self.plan.chunk_values
+            synthesis = consistency.corrected(synthesis, inner, values_at_once, workers.each)
         if output.uncertainty and detail:
             spread = uncertainty_map(coarse, detail, addition, inner, gaps)
             output.uncertainty.write(window.within(output.window).scaled(self.scale), spread)
-        return Strip(self.model, outer, synthesis, gaps, labels, output.encoding, addition)
+        return Strip(model, kept, synthesis, gaps, labels, output.encoding, addition)
 
     def _detail(self, coarse: Coarse, window: Window, workers: Workers) -> Detail | None:
-        """The network's detail in a window, from tiles. Those that have no data are skipped."""
+        """The network's detail in a window, from tiles, whose empty ends are skipped."""
         model, ensemble = self.model, self.options.ensemble
         if not isinstance(model, Model):
             return None
-        given = model.network_input(coarse)
-        channels = given.images.shape[1]
-        values = coarse.spectra.new_zeros(1, window.rows, window.columns, self.scale**2, channels)
+        inputs = coarse.components if model.regresses else coarse.spectra
+        channels = inputs.shape[3]
+        values = inputs.new_zeros(1, window.rows, window.columns, self.scale**2, channels)
         variance = values.new_zeros(values.shape[:4]) if ensemble else None
 
         def predict(tile: Window) -> None:
-            if coarse.empty is None or not coarse.empty[:, *tile.slices].all():
-                part = model.detail(coarse, given, tile, self.precision, ensemble)
-                values[:, *tile.within(window).slices] = part.values
-                if variance is not None and part.variance is not None:
-                    variance[:, *tile.within(window).slices] = part.variance
+            if not (used := coarse.occupied(tile)).area:
+                return
+            tile = used if model.regresses else tile  # Only then is the detail of a gap zero.
+            context = tile.grown(model.halo, coarse.bounds)
+            seen = coarse.part(context)
+            part = model.detail(
+                seen, model.network_input(seen), tile.within(context), self.precision, ensemble
+            )
+            values[:, *tile.within(window).slices] = part.values
+            if variance is not None and part.variance is not None:
+                variance[:, *tile.within(window).slices] = part.variance
 
-        footprint = model.network.footprint(channels, model.tail)
+        footprint = model.network.footprint(channels, model.tail) * self.precision.itemsize
         side = self.options.tile
         workers.each(
             predict, self.plan.tiles(window, footprint, model.tile_halo, side, workers.count)

@@ -10,10 +10,10 @@ import torch
 from hsisr.core.errors import HsisrError
 from hsisr.core.window import Window
 
-STRIP_BYTES = 400 * 2**20
-STRIP_ROWS = (64, 160)
+STRIP_BYTES = 640 * 2**20
+STRIP_ROWS = (64, 240)
 CPU_BLOCK_BYTES, GPU_BLOCK_BYTES = 24 * 2**20, 2**27
-CPU_TILE_VALUES, GPU_TILE_VALUES = 50 * 10**6, 2 * 10**9
+CPU_TILE_BYTES, GPU_TILE_BYTES = 2**27, 2**32
 """What the network may hold at a time, for each worker."""
 CPU_CHUNK_VALUES, GPU_CHUNK_VALUES = 2**19, 2**26
 """Fine values made at a time. On a CPU they should stay in the cache until they are stored."""
@@ -59,20 +59,28 @@ class Plan:
             rows, side(window.columns, max(pixels // (rows + border) - border, fewest))
         )
 
+    def pieces(self, window: Window, bands: int) -> Iterator[Window]:
+        """Tiles whose bands, as floats, fit a CPU's last cache."""
+        return window.even_tiles(max(math.isqrt(4 * self.chunk_values // bands), SMALLEST_SIDE))
+
     def tiles(
         self, window: Window, footprint: int, halo: int, side: int | None, workers: int
     ) -> Iterator[Window]:
-        """Nearly square tiles of at most that side, or else that fit the memory with their halo.
+        """Tiles of at most that side, or else the fewest that fit the memory with their halo.
 
-        Every worker gets one, unless that would leave them smaller than their halos.
+        `footprint` is in bytes a pixel. The workers get equally many, unless that would leave them
+        smaller than their halos.
         """
-        if side is None:
-            values = CPU_TILE_VALUES if self.device.type == "cpu" else GPU_TILE_VALUES
-            side = max(math.isqrt(values // footprint) - 2 * halo, 2 * halo)
-        side = min(side, max(window.rows, window.columns))
-        side = min(side, max(side // math.isqrt(self.shrinking), SMALLEST_SIDE))
-        down, across = -(-window.rows // side), -(-window.columns // side)
-        while down * across < workers:
+        pixels = (CPU_TILE_BYTES if self.device.type == "cpu" else GPU_TILE_BYTES) // footprint
+
+        def count(size: int, fitting: int) -> int:
+            longest = min(side or max(fitting - 2 * halo, 2 * halo), size)
+            shrunk = max(longest // math.isqrt(self.shrinking), SMALLEST_SIDE)
+            return -(-size // min(longest, shrunk))
+
+        down = count(window.rows, math.isqrt(pixels))
+        across = count(window.columns, pixels // (window.rows // down + 2 * halo))
+        while down * across % workers and down * across < 3 * workers:
             rows, columns = window.rows // down, window.columns // across
             if max(rows, columns) < 4 * halo:
                 break

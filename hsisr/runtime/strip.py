@@ -1,7 +1,8 @@
 """A strip of the scene on the device, from its stored values to its encoded result."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,23 +12,10 @@ from hsisr.core.encoding import Encoding
 from hsisr.core.window import Window
 from hsisr.model.defects import some
 from hsisr.model.guide.addition import Addition
-from hsisr.model.module import Interpolation
+from hsisr.model.module import Interpolation, Restriction
 from hsisr.model.synthesis import Synthesis
 
 WIDE_TYPES = {4: torch.int32, 8: torch.int64}
-
-
-def on_device(values: np.ndarray, dtype: np.dtype, device: torch.device) -> Tensor:
-    """(rows, columns, bands) in any memory order, as a contiguous (1, rows, columns, bands)."""
-    # A GPU is sent the stored type, which is smaller, and widens it itself.
-    sent = dtype if device.type != "cuda" else values.dtype
-    if values.flags.c_contiguous and values.flags.writeable and values.dtype == sent:
-        copied = values
-    else:
-        copied = np.empty(values.shape, sent)
-        for row in range(len(values)):  # Row by row, a change of layout stays in the cache.
-            copied[row] = values[row].copy("K")
-    return torch.from_numpy(copied).to(device).to(getattr(torch, dtype.name))[None]
 
 
 def pinned_like(values: np.ndarray) -> np.ndarray:
@@ -75,22 +63,41 @@ class Strip:
             low, high = (marks.where(gaps, bound.clamp(least, most)) for bound in (low, high))
             return low, high
 
-        for chunk, fine in self.model.render(
-            self.synthesis, block, chunk_values, fastest, restricted, self.addition
-        ):
+        for chunk, fine in self._chunks(block, chunk_values, fastest, restricted):
             encoding.round(fine, torch)
             if near_fill:
                 gaps = self._gaps(chunk)
                 encoding.avoid_fills(fine, None if gaps is None else gaps[:, :, :, None, None])
             pair = [target[chunk.within(block).slices], fine[0].to(target.dtype)]
             if wide and fastest != "b":
-                pair = [part.movedim("rc".index(fastest) + 2, -1).view(wide) for part in pair]
+                pair = [part.movedim("rc".index(fastest) + 2, -1) for part in pair]
+                if pair[1].shape[-1] < scale:
+                    pair[1] = pair[1].repeat_interleave(scale, -1)
+                pair = [part.view(wide) for part in pair]
             pair[0].copy_(pair[1])
         host.copy_(whole)
         if encoding.labels:
             values[..., encoding.labels] = (
                 self.labels[block.slices].repeat(scale, 0).repeat(scale, 1)
             )
+
+    def _chunks(
+        self, block: Window, values: int, fastest: str, restrict: Restriction
+    ) -> Iterator[tuple[Window, Tensor]]:
+        """As the model renders them. An empty end of the block has one value for each pixel."""
+        coarse = self.synthesis.coarse
+        used = coarse.occupied(block)
+        right = used.column + used.columns
+        for end in (
+            replace(block, columns=used.column - block.column),
+            replace(block, column=right, columns=block.column + block.columns - right),
+        ):
+            for run in end.runs(values // coarse.stored.shape[3]) if end.area else ():
+                stored = coarse.stored[:, *run.slices]
+                yield run, restrict(run, stored.clone(), stored.clone())[0][:, :, :, None, None]
+        if used.area:
+            synthesis, addition = self.synthesis, self.addition
+            yield from self.model.render(synthesis, used, values, fastest, restrict, addition)
 
     def _gaps(self, window: Window) -> Tensor | None:
         gaps = None if self.gaps is None else self.gaps[:, *window.slices]

@@ -1,4 +1,4 @@
-"""Keeps every core busy: tasks side by side, one strip prepared ahead, and writing behind.
+"""Keeps every core busy: tasks side by side, reading ahead, and writing behind.
 
 All computing happens on threads of our own, each limited to one core. torch's own way, splitting
 each small operation among threads that spin until the slowest is done, collapses as soon as

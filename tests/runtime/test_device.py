@@ -45,7 +45,7 @@ def test_the_work_shrinks_wherever_the_memory_runs_out(monkeypatch, step, error)
     assert failures
 
 
-@pytest.mark.parametrize("step", [*STEPS, "calibrate"])
+@pytest.mark.parametrize("step", [*STEPS, "statistics_of"])
 def test_a_device_too_full_for_anything_is_a_clear_error(monkeypatch, step):
     cramp(monkeypatch, step, lambda *_: True, torch.OutOfMemoryError)
     with pytest.raises(hsisr.HsisrError, match="too little free memory"):

@@ -55,7 +55,7 @@ def detail_margin(pair: Pair) -> int:
 
 def input_margin(pair: Pair) -> int:
     """How far around a window the coarse values must be known."""
-    return detail_margin(pair) + CUBIC_REACH + GAINS_REACH
+    return detail_margin(pair) + CUBIC_REACH + GAINS_REACH + pair.registration.blur.reach
 
 
 def guide_addition(

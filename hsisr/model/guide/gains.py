@@ -3,6 +3,7 @@
 All of it is learnt at the coarse scale, where both are known, from their high passes.
 """
 
+import itertools
 from dataclasses import dataclass, replace
 
 import torch
@@ -69,11 +70,12 @@ def clear_of_doubt(trust: Tensor) -> Tensor:
     return -highest_nearby(-trust, 1)
 
 
-def _around(images: Tensor) -> Tensor:
-    """(N, rows, columns, neighbours, C), with zeros outside."""
-    side = 2 * REACH + 1
-    wide = functional.pad(images, (0, 0, *[REACH] * 4))
-    return wide.unfold(1, side, 1).unfold(2, side, 1).permute(0, 1, 2, 4, 5, 3).flatten(3, 4)
+def _around(images: Tensor) -> list[Tensor]:
+    """For each neighbour's offset, a view (C, N, rows, columns) with zeros outside."""
+    planes = functional.pad(images.movedim(3, 0), [REACH] * 4).contiguous()
+    _, rows, columns, _ = images.shape
+    offsets = itertools.product(range(2 * REACH + 1), repeat=2)
+    return [planes[..., down : down + rows, across : across + columns] for down, across in offsets]
 
 
 def local_gains(
@@ -88,15 +90,20 @@ def local_gains(
     both = high_pass(torch.cat([directions, components - directions @ relation.gains], 3))
     count = directions.shape[3]
     offsets = torch.arange(-REACH, REACH + 1).to(guide).square() / SIGMA**2
-    nearness = (-0.5 * (offsets[:, None] + offsets).flatten()).exp()
-    nearness = nearness / nearness.sum()
+    nearness = (-0.5 * (offsets[:, None] + offsets)).exp().view(-1, 1, 1, 1)
+    near = nearness / nearness.sum() * torch.cat(_around(trust))
+    # One neighbour at a time stays in the cache.
+    around = _around(spectra)
+    unlike = torch.stack([(other - around[len(around) // 2]).square().sum(0) for other in around])
+    usual = (unlike * near).sum(0) / (near.sum(0) + 1e-9)
+    weights = near * (unlike * (-LIKENESS / (usual + 1e-6))).clamp_min(-30).exp()
     energy = local_mean(both[..., :count].square().mean(3, keepdim=True))
-    near = nearness * _around(trust)[..., 0]
-    unlike = (_around(spectra) - spectra[..., None, :]).square().sum(4)
-    usual = (unlike * near).sum(3, keepdim=True) / (near.sum(3, keepdim=True) + 1e-9)
-    weights = near * (-LIKENESS * unlike / (usual + 1e-6)).clamp_min(-30).exp()
-    both = _around(both / (energy + FAINTEST).sqrt())
-    sums = (both[..., :count] * weights[..., None]).mT @ both
+    products = both[..., :count, None] * (both / (energy + FAINTEST))[..., None, :]
+    around = _around(products.flatten(3))
+    sums = guide.new_zeros(around[0].shape)
+    for other, weight in zip(around, weights, strict=True):
+        sums.addcmul_(other, weight)
+    sums = sums.movedim(0, 3).unflatten(3, products.shape[3:])
     gram = sums[..., :count] + RIDGE * torch.eye(count).to(sums)
     return relation.gains + torch.linalg.solve_ex(gram, sums[..., count:]).result
 

@@ -1,23 +1,18 @@
 """Moves images between the coarse and the fine grid, a tile at a time."""
 
+import threading
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from hsisr.core.window import Window
 from hsisr.model.consistency import Each
+from hsisr.model.filters import separable
 from hsisr.sensor.blur import CUBIC_REACH, Blur
 from hsisr.sensor.resample import enlargement, reduction, restoration, restoring_reach
 
 FINE_TILE = 224
-
-
-def separable(image: Tensor, down: np.ndarray, across: np.ndarray) -> Tensor:
-    """Apply one matrix to the rows and one to the columns."""
-    rows = (image.new_tensor(down) @ image.flatten(2)).unflatten(2, image.shape[2:])
-    return image.new_tensor(across) @ rows
 
 
 class Layer:
@@ -31,18 +26,20 @@ class Layer:
         cls, window: Window, scale: int, make: Callable[[Window], Tensor], each: Each
     ) -> "Layer":
         """The layer whose tiles a function makes. They suit the cache at that scale."""
-        first, *others = window.even_tiles(max(FINE_TILE // scale, 24))
-        sample = make(first)
-        step = sample.shape[1] // first.rows
-        whole = sample.new_empty(1, window.rows * step, window.columns * step, sample.shape[3])
-        layer = cls(window, whole)
-        layer.over(first).copy_(sample)
+        layers: list[Layer] = []
+        lock = threading.Lock()
 
         def put(tile: Window) -> None:
-            layer.over(tile).copy_(make(tile))
+            values = make(tile)
+            with lock:  # The first tile shows the layer's scale and channels.
+                if not layers:
+                    fine = window.scaled(values.shape[1] // tile.rows)
+                    whole = values.new_empty(1, fine.rows, fine.columns, values.shape[3])
+                    layers.append(cls(window, whole))
+            layers[0].over(tile).copy_(values)
 
-        each(put, others)
-        return layer
+        each(put, window.even_tiles(max(FINE_TILE // scale, 24)))
+        return layers[0]
 
     def over(self, window: Window) -> Tensor:
         return self.values[:, *window.within(self.window).scaled(self.scale).slices]

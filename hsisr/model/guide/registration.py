@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from hsisr.core.window import Window
-from hsisr.model.filters import high_pass, local_mean, padded
-from hsisr.model.guide.grids import Layer, highest_nearby, separable
+from hsisr.model.filters import high_pass, local_mean, padded, separable
+from hsisr.model.guide.grids import Layer, highest_nearby
 from hsisr.model.guide.warp import GuideReader, Sheet, Warp
 from hsisr.sensor.blur import BLURS, Blur
 from hsisr.sensor.resample import reduction
