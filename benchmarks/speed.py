@@ -1,25 +1,27 @@
 """Times hsisr beside its baselines, in one run: python benchmarks/speed.py [PART...]
 
-The parts are files, guide, memory, commands and training. `files=WORD` takes the cases that have
-the word. Files go to the temporary folder, which needs 18 GB. Linux only, for the peak memory.
+The parts are files, api, guide, batches, cores, memory, commands and training. `files=PATTERN`
+takes the cases whose names match, and `files=PATTERN=1` gives each one round. `guide=SIDE=SCALE`
+sets that scene. Files go to the temporary folder, which needs 18 GB.
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir, closing
-from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from scenes import make_values
 from skimage.metrics import structural_similarity
-from workloads import gdal_in_memory, gdal_pansharpened, write_bytes
+from timing import in_turn, process
+from workloads import gdal_file_to_file, gdal_in_memory, gdal_pansharpened, write_bytes
 
 import hsisr
 from hsisr.core.georeference import Georeference
@@ -40,6 +42,7 @@ HSISR = [sys.executable, "-m", "hsisr"]
 GDAL = [sys.executable, str(Path(__file__).absolute().with_name("workloads.py"))]
 scene = lru_cache(maxsize=1)(make_values)
 Rows = Iterator[list[str]]
+GRID = Georeference(transform=(0, 30, 0, 0, 0, -30))
 
 
 @dataclass(frozen=True)
@@ -49,72 +52,52 @@ class Case:
     bands: int = 224
     scale: int = 4
     suffix: str = ".bsq"
-    model: str = "cssfenet"
-    compress: bool = False
-    blur: str = "auto"
+    options: dict[str, str | bool] = field(default_factory=dict)
     gaps: bool = False
-    rounds: int = 1
+
+    @property
+    def compress(self) -> bool:
+        return "compress" in self.options
+
+    @property
+    def flags(self) -> list[object]:
+        options = (f"--{k}" if v is True else f"--{k}={v}" for k, v in self.options.items())
+        return ["-s", self.scale, "-o", f"out{self.suffix}", *options]
+
+    @property
+    def source(self) -> Path:
+        return made(self.side, self.bands, self.suffix, self.compress, self.gaps)
+
+    @property
+    def baseline(self) -> tuple[Path, Path, int]:
+        """GDAL is given the layout that suits it best, and GeoTIFF for the other formats."""
+        suffix = ".bsq" if self.suffix in (".bsq", ".bil", ".bip") else ".tif"
+        return made(self.side, self.bands, suffix, self.compress), Path(f"out{suffix}"), self.scale
 
 
 CASES = [
-    Case("600² × 224, ×4, ENVI BSQ", rounds=5),
-    Case("1,200²", side=1200, rounds=3),
-    Case("1,200², ENVI BIL, with a slanted border and dead bands", 1200, suffix=".bil", gaps=True),
-    Case("1,200², ENVI BIP", side=1200, suffix=".bip"),
-    Case("1,200², GeoTIFF", side=1200, suffix=".tif"),
-    Case("1,200², MAT v7.3", side=1200, suffix=".mat"),
-    Case("380² (a tenth of 1,200²)", side=380),
-    Case("256² × 200", side=256, bands=200),
-    Case("64²", side=64),
-    Case("×2", scale=2),
-    Case("×3", scale=3),
-    Case("×6", scale=6),
-    Case("×8", scale=8),
-    Case("31 bands", bands=31),
-    Case("100 bands", bands=100),
-    Case("425 bands", bands=425),
-    Case("FRLGN", model="frlgn"),
-    Case("`--blur gaussian`", blur="gaussian"),
+    Case("600² × 224, ×4, ENVI BSQ"),
     Case("ENVI BIL", suffix=".bil"),
     Case("ENVI BIP", suffix=".bip"),
+    Case("A slanted border and dead bands", gaps=True),
     Case("GeoTIFF", suffix=".tif"),
-    Case("GeoTIFF, compressed", suffix=".tif", compress=True),
+    Case("GeoTIFF, compressed", suffix=".tif", options={"compress": True}),
+    Case("COG", suffix=".tif", options={"cog": True}),
     Case("MAT v7.3", suffix=".mat"),
-    Case("MAT v7.3, compressed", suffix=".mat", compress=True),
+    Case("MAT v7.3, compressed", suffix=".mat", options={"compress": True}),
+    Case("NetCDF", suffix=".nc"),
+    Case("`--blur gaussian`", options={"blur": "gaussian"}),
+    Case("FRLGN", options={"model": "frlgn"}),
+    *(Case(f"×{scale}", scale=scale) for scale in (2, 3, 6, 8)),
+    *(Case(f"{bands} bands", bands=bands) for bands in (31, 100, 425)),
+    Case("64²", side=64),
+    Case("380² (a tenth of the next)", side=380),
+    Case("1,200²", side=1200),
 ]
 
 
-def clear() -> None:
-    for file in Path().glob("out.*"):
-        file.unlink()
-
-
-def in_turn(works: list[Callable[[], object]], rounds: int) -> list[float]:
-    """Each one's median, in seconds. Taking turns, they meet the machine in the same state."""
-    times = np.empty((rounds, len(works)))
-    for turn in np.ndindex(times.shape):
-        clear()
-        start = time.perf_counter()
-        works[turn[1]]()
-        times[turn] = time.perf_counter() - start
-    return np.median(times, 0).tolist()
-
-
 def timed(work: Callable[[], object], rounds: int = 1) -> float:
-    return in_turn([work], rounds)[0]
-
-
-def process(*command: object, peaks: list[int] | None = None) -> None:
-    """Runs a command. The peak is polled: a child's rusage would count its parent's memory too."""
-    with subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as child:
-        while peaks is not None and child.poll() is None:
-            status = Path(f"/proc/{child.pid}/status").read_text().partition("VmHWM:")[2]
-            peaks += [int(size) for size in status.split()[:1]]
-            time.sleep(0.02)
-    if child.returncode:
-        raise SystemExit(f"{command} failed")
+    return in_turn([work], rounds)[0].seconds
 
 
 def made(side: int, bands: int, suffix: str, compress: bool = False, gaps: bool = False) -> Path:
@@ -130,67 +113,117 @@ def made(side: int, bands: int, suffix: str, compress: bool = False, gaps: bool 
     return path
 
 
-def files(word: str = "") -> Rows:
-    yield [
-        "Case",
-        "hsisr, s",
-        "Python API, s",
-        "GDAL cubic, s",
-        "Writing, s",
-        "÷ GDAL",
-        "Peak, MiB",
-    ]
-    for case in (case for case in CASES if word in case.name):
-        source = made(case.side, case.bands, case.suffix, case.compress, case.gaps)
-        output, peaks = f"out{case.suffix}", []
-        size = 2 * case.bands * (case.side * case.scale) ** 2
-        options = ["-s", case.scale, "-o", output, "--model", case.model, "--blur", case.blur]
-        options += ["--compress"] * case.compress
-        # GDAL is given the layout that suits it best, and GeoTIFF where it lacks the format.
-        suffix = ".tif" if case.suffix in (".tif", ".mat") else ".bsq"
-        baseline = [made(case.side, case.bands, suffix, case.compress), f"out{suffix}", case.scale]
-        ours, theirs = in_turn(
-            [
-                partial(process, *HSISR, "upscale", source, *options, peaks=peaks),
-                partial(process, *GDAL, *baseline, *["compress"] * case.compress),
-            ],
-            3 if size < 5e8 else case.rounds,
+def against(name: str, ours: Callable[[], object], theirs: Callable[[], object], rounds: int = 3,
+            size: int = 0) -> list[str]:  # fmt: skip
+    """A row under `HEADINGS`. `size` is the output's, in bytes."""
+    own, other, floor = in_turn([ours, theirs, partial(write_bytes, Path("out"), size)], rounds)
+    times = [f"{cost.seconds:.1f} ({cost.cpu:.1f})" for cost in (own, other)]
+    rest = [f"{own.seconds / other.seconds:.2f}", f"{floor.seconds:.1f}", f"{own.peak:.0f}"]
+    return [name, *times, *(cell.replace("nan", "") for cell in rest)]
+
+
+HEADINGS = ["hsisr, s (CPU s)", "GDAL, s (CPU s)", "÷ GDAL", "Writing alone, s", "Peak, MiB"]
+
+
+def files(pattern: str = "", rounds: str = "3") -> Rows:
+    yield ["The command", *HEADINGS]
+    for case in (case for case in CASES if re.search(pattern, case.name)):
+        yield against(
+            case.name,
+            partial(process, *HSISR, "upscale", case.source, *case.flags),
+            partial(process, *GDAL, *case.baseline, *["compress"] * case.compress),
+            int(rounds),
+            2 * case.bands * (case.side * case.scale) ** 2,
         )
-        how = {"model": case.model, "blur": case.blur, "compress": case.compress}
-        call = partial(hsisr.upscale, source, case.scale, output, **how)
-        api = timed(call) if size < 6e9 else np.nan
-        times = (ours, api, theirs, writing(size), ours / theirs)
-        cells = [f"{seconds:.2f}".replace("nan", "") for seconds in times]
-        yield [case.name, *cells, f"{max(peaks) / 1024:.0f}"]
 
 
-def guide(side: str = "1000") -> Rows:
-    yield [f"{int(side):,}² × 234, ×6, ENVI BSQ", "s", "÷ unguided", "Peak, MiB"]
-    values, place = make_values(int(side), 234), Georeference(transform=(0, 30, 0, 0, 0, -30))
-    pan = enlarge(values[..., 5:30].mean(2, np.float32, keepdims=True), 6)
-    blur = round_trip(int(side), 6, Blur("gaussian"))
+def api(pattern: str = "", rounds: str = "3") -> Rows:
+    yield ["`hsisr.upscale`, warm", *HEADINGS]
+    for case in (case for case in CASES if re.search(pattern, case.name)):
+        yield against(
+            case.name,
+            partial(hsisr.upscale, case.source, case.scale, f"out{case.suffix}", **case.options),
+            partial(gdal_file_to_file, *case.baseline, case.compress),
+            int(rounds),
+            2 * case.bands * (case.side * case.scale) ** 2,
+        )
+
+
+def guide(side: str = "600", scale: str = "4", rounds: str = "1", warm_ups: str = "1") -> Rows:
+    yield [f"{int(side):,}² × 234, ×{scale}", "s (CPU s)", "÷ unguided", "÷ cubic", "Peak, MiB"]
+    values = make_values(int(side), 234)
+    pan = enlarge(values[..., 5:30].mean(2, np.float32, keepdims=True), int(scale))
+    blur = round_trip(int(side), int(scale), Blur("gaussian"))
     for band in range(values.shape[2]):
         values[..., band] = (blur @ values[..., band] @ blur.T).round()
-    hsisr.write("cube.bsq", hsisr.Cube(values, hsisr.Metadata(georeference=place)))
-    fine = hsisr.Metadata(georeference=place.regridded(6))
-    hsisr.write("pan.tif", hsisr.Cube(pan.astype(np.int16), fine))
-    upscale = partial(process, *HSISR, "upscale", "cube.bsq", "-s", 6, "-o", "out.bsq")
-    peaks: list[list[int]] = [[], [], [0]]
+    hsisr.write("cube.bsq", hsisr.Cube(values, hsisr.Metadata(georeference=GRID)), overwrite=True)
+    fine = hsisr.Metadata(georeference=GRID.regridded(int(scale)))
+    hsisr.write("pan.tif", hsisr.Cube(pan.astype(np.int16), fine), overwrite=True)
+    upscale = partial(process, *HSISR, "upscale", "cube.bsq", "-s", scale, "-o", "out.bsq")
     works = {
-        "Unguided": partial(upscale, peaks=peaks[0]),
-        "With a pan band": partial(upscale, "--guide", "pan.tif", peaks=peaks[1]),
+        "Unguided": upscale,
+        "With a pan band": partial(upscale, "--guide", "pan.tif"),
+        "GDAL's cubic": partial(process, *GDAL, "cube.bsq", "out.bsq", scale),
         "GDAL's pansharpening": partial(
             gdal_pansharpened, *map(Path, ("cube.bsq", "pan.tif", "out.bsq"))
         ),
     }
-    times = in_turn([*works.values()], 1)
-    for name, seconds, peak in zip(works, times, peaks, strict=True):
-        yield [name, f"{seconds:.1f}", f"{seconds / times[0]:.2f}", str(max(peak) // 1024 or "")]
+    costs = in_turn([*works.values()], int(rounds), int(warm_ups))
+    for name, cost in zip(works, costs, strict=True):
+        ratios = [f"{cost.seconds / other.seconds:.2f}" for other in costs[::2]]
+        peak = f"{cost.peak:.0f}".replace("nan", "")
+        yield [name, f"{cost.seconds:.1f} ({cost.cpu:.1f})", *ratios, peak]
 
 
-@cache
-def writing(size: int) -> float:
-    return timed(partial(write_bytes, Path("out.raw"), size))
+def batches(rounds: str = "3") -> Rows:
+    yield ["One command, ×4", *HEADINGS]
+    folders = {"200 cubes of 64² × 31": [], "`--mosaic`, four tiles of 300² × 224": ["--mosaic"]}
+    for (name, flags), (side, bands, count) in zip(
+        folders.items(), [(64, 31, 200), (300, 224, 4)], strict=True
+    ):
+        across, paths = int(np.ceil(count**0.5)), [f"{side}-{i}.bsq" for i in range(count)]
+        for index, path in enumerate(paths):
+            row, column = (side * place for place in divmod(index, across))
+            values = scene(side * across, bands)[row : row + side, column : column + side]
+            place = Georeference(transform=(30 * column, 30, 0, -30 * row, 0, -30))
+            hsisr.write(path, hsisr.Cube(values, hsisr.Metadata(georeference=place)))
+        yield against(
+            name,
+            partial(process, *HSISR, "upscale", *paths, "-s", 4, "-o", "out/", *flags),
+            partial(process, *GDAL, ",".join(paths), "out.bsq", 4),
+            int(rounds),
+            2 * count * bands * (side * 4) ** 2,
+        )
+
+
+def cores(rounds: str = "3") -> Rows:
+    """The serial share follows from the speed-up, by Amdahl's law."""
+    yield [
+        "600² × 224, ×4",
+        "One core, s",
+        "Two, s",
+        "Speed-up",
+        "Serial share",
+        "Two, one busy, s",
+    ]
+    first, second = sorted(os.sched_getaffinity(0))[:2]
+    command = [*HSISR, "upscale", CASES[0].source, *CASES[0].flags]
+    one = partial(process, "env", "OMP_NUM_THREADS=1", "taskset", "-c", first, *command)
+    two = partial(
+        process, "env", "OMP_NUM_THREADS=2", "taskset", "-c", f"{first},{second}", *command
+    )
+
+    def disturbed() -> None:
+        spinning = ["taskset", "-c", str(first), sys.executable, "-c", "while True: pass"]
+        with subprocess.Popen(spinning) as busy:
+            try:
+                two()
+            finally:
+                busy.kill()
+
+    alone, both, beside = (cost.seconds for cost in in_turn([one, two, disturbed], int(rounds)))
+    shares = f"{alone / both:.2f}", f"{2 * both / alone - 1:.0%}"
+    yield ["ENVI BSQ", f"{alone:.1f}", f"{both:.1f}", *shares, f"{beside:.1f}"]
 
 
 def compared(name: str, ours: float, baseline: str, theirs: float) -> list[str]:
@@ -208,7 +241,8 @@ def memory() -> Rows:
         "The same, with FRLGN": {"model": "frlgn"},
     }
     calls = [partial(hsisr.upscale, values, 4, **how) for how in runs.values()]
-    cubic, *medians = in_turn([partial(gdal_in_memory, planes, 4), *calls], 41)
+    costs = in_turn([partial(gdal_in_memory, planes, 4), *calls], 41)
+    cubic, *medians = (cost.seconds for cost in costs)
     times = dict(zip(runs, medians, strict=True))
     for name, seconds in times.items():
         yield compared(name, seconds, "GDAL cubic", cubic)
@@ -247,18 +281,24 @@ def commands() -> Rows:
         "`info`, MAT": ["info", made(64, 102, ".mat")],
         "`degrade`, 512² × 128": ["degrade", medium, "-s", 4, "-o", "out.bsq"],
         "`metrics`, 512² × 128": ["metrics", medium, medium],
+        "`metrics`, folders of 50 cubes of 64² × 102": ["metrics", "many", "many"],
         "`evaluate`, 512² × 128": ["evaluate", medium, "-s", 4],
         "`demo`": ["demo", "--overwrite"],
     }
-    functions: dict[str, Callable[[], object]] = {
-        "upscale": partial(hsisr.upscale, small, 4, "out.bsq"),
-        "metrics": partial(hsisr.metrics, medium, medium),
-        "evaluate": partial(hsisr.evaluate, medium, 4),
+    Path("many").mkdir()
+    for index in range(50):
+        hsisr.write(f"many/{index}.bsq", np.roll(scene(64, 102), index, 0))
+    functions: dict[str, Callable[..., object]] = {
+        "upscale": lambda source, *_: hsisr.upscale(source, 4, "out.bsq"),
+        "degrade": lambda source, *_: hsisr.degrade(source, 4, "out.bsq"),
+        "metrics": hsisr.metrics,
+        "evaluate": lambda source, *_: hsisr.evaluate(source, 4),
     }
     for name, arguments in calls.items():
         function = functions.get(arguments[0])
-        whole = timed(partial(process, *HSISR, *arguments), 7 if "64²" in name else 3)
-        yield [name, f"{whole:.2f}", f"{timed(function, 3):.2f}" if function else ""]
+        whole = timed(partial(process, *HSISR, *arguments), 3)
+        warm = f"{timed(partial(function, *arguments[1:]), 3):.2f}" if function else ""
+        yield [name, f"{whole:.2f}", warm]
 
 
 def training() -> Rows:
@@ -280,10 +320,11 @@ def training() -> Rows:
 
 
 def main(*chosen: str) -> None:
-    parts = {part.__name__: part for part in (files, guide, memory, commands, training)}
+    every = files, api, guide, batches, cores, memory, commands, training
+    parts = {part.__name__: part for part in every}
     print(f"{os.cpu_count()} cores, {choose_device('auto')}, torch {torch.__version__}")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for name, *words in (choice.split("=", 1) for choice in chosen or parts):
+        for name, *words in (choice.split("=") for choice in chosen or parts):
             rows = parts[name](*words)
             headings = next(rows)
             print("\n| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")

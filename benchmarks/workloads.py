@@ -1,6 +1,7 @@
 """The baselines that hsisr is timed against.
 
 A baseline runs as a process, as hsisr does: python benchmarks/workloads.py IN OUT SCALE [compress]
+IN may be several files, joined by commas.
 """
 
 import sys
@@ -84,4 +85,7 @@ def write_bytes(target: Path, size: int) -> None:
 
 
 if __name__ == "__main__":
-    gdal_file_to_file(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), len(sys.argv) > 4)
+    for index, source in enumerate(sys.argv[1].split(",")):
+        target = Path(sys.argv[2])
+        target = target.with_stem(f"{target.stem}{index}")
+        gdal_file_to_file(Path(source), target, int(sys.argv[3]), len(sys.argv) > 4)

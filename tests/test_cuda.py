@@ -17,8 +17,12 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 def test_the_gpu_agrees_with_the_cpu(model, blur):
     truth = make_scene().data.copy()
     truth[:40, :30] = truth[..., 7] = -9999
-    cpu = hsisr.evaluate(truth, 4, models=[model], blur=blur, device="cpu", precision="float32")
-    gpu = hsisr.evaluate(truth, 4, models=[model], blur=blur, device="cuda", tile=16)
+    cpu = hsisr.evaluate(
+        truth, 4, degrade="gaussian", models=[model], blur=blur, device="cpu", precision="float32"
+    )
+    gpu = hsisr.evaluate(
+        truth, 4, degrade="gaussian", models=[model], blur=blur, device="cuda", tile=16
+    )
     assert gpu.gain == pytest.approx(cpu.gain, abs=0.02)
 
 

@@ -33,7 +33,7 @@ STATED = [
 def test_both_networks_hold_their_gains_on_generated_scenes(model, scale):
     scenes = [make_scene(192).data[..., ::4], scene(192, 192, 20)]
     assert (
-        hsisr.evaluate(scenes, scale, models=[model]).gain
+        hsisr.evaluate(scenes, scale, degrade="gaussian", models=[model]).gain
         > GENERATED[scale][MODELS.index(model)] - 0.15
     )
 
@@ -75,7 +75,7 @@ def test_converted_weights_gain_nearly_what_they_did(blur, scale):
 @needs_shared
 @pytest.mark.parametrize("snr", [30, 100])
 def test_spectra_improve_on_noisy_input(snr):
-    evaluation = hsisr.evaluate(SCENES, 4, snr=snr)
+    evaluation = hsisr.evaluate(SCENES, 4, degrade="gaussian", snr=snr)
     plain, ours = np.reshape([row.scores.sam for row in evaluation.rows], (-1, 2)).T
     assert evaluation.gain >= 1.7
     assert ours.mean() <= 0.95 * plain.mean()
@@ -86,7 +86,8 @@ def test_spectra_improve_on_noisy_input(snr):
 @pytest.mark.parametrize("model", ["cssfenet", "frlgn"])
 def test_reduced_precision_costs_under_two_hundredths_of_a_decibel(model):
     fast, exact = (
-        hsisr.evaluate(SCENES, 4, models=[model], precision=p) for p in ("auto", "float32")
+        hsisr.evaluate(SCENES, 4, degrade="gaussian", models=[model], precision=p)
+        for p in ("auto", "float32")
     )
     assert max(abs(a.gain - b.gain) for a, b in zip(fast.rows, exact.rows, strict=True)) < 0.02
 

@@ -117,6 +117,6 @@ def test_further_components_are_used_at_x2_only_where_they_hold_signal(model, mo
     for values, count in ((truth, 8), (parts[0].repeat(4, 2), 4)):
         batch = torch.from_numpy(values).permute(2, 0, 1)[None]
         assert net.statistics(batch).basis.analysis.shape[2] == count
-    both = hsisr.evaluate(truth, 2, models=[net]).gain
+    both = hsisr.evaluate(truth, 2, degrade="gaussian", models=[net]).gain
     monkeypatch.setattr(basis, "FURTHER_SHARE", 1)
-    assert both > hsisr.evaluate(truth, 2, models=[net]).gain + 0.1
+    assert both > hsisr.evaluate(truth, 2, degrade="gaussian", models=[net]).gain + 0.1

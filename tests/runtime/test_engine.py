@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 
 import hsisr
 from hsisr.model import limits
+from hsisr.model.coarse import Coarse
+from hsisr.model.module import Model
 from hsisr.runtime import plan
 from hsisr.sensor.blur import BLURS, Blur
 from hsisr.sensor.resample import enlarge, reduce
@@ -25,6 +27,42 @@ def test_no_seams_whatever_the_tiles_strips_and_chunks(model, blur, scale, bands
     monkeypatch.setattr(plan, "STRIP_ROWS", (23, 23))
     monkeypatch.setattr(plan, "CPU_CHUNK_VALUES", 5000)
     close(hsisr.upscale(values, scale, model=model, blur=blur, tile=17, **EXACT), whole)
+
+
+@pytest.mark.parametrize(("seed", "blur"), [*enumerate(["auto", "box", "gaussian"] * 2)])
+@pytest.mark.filterwarnings("ignore:Some pixels repeat")
+def test_defects_are_found_and_filled_alike_in_any_pieces(seed, blur):
+    rng, values = np.random.default_rng(seed), scene(26, 30, 12)
+    for mark in (np.nan, 0, -5.0):
+        values[rng.random(values.shape[:2]) < 0.05] = mark
+    values[rng.random(values.shape) < 0.002] = 1e6
+    values[5:17, 9:20, 4] = np.nan
+    whole = hsisr.upscale(values, 2, blur=blur, **EXACT)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan.Plan, "pieces", lambda self, window, bands: window.even_tiles(7))
+        pieces = hsisr.upscale(values, 2, blur=blur, **EXACT)
+    np.testing.assert_allclose(pieces, whole, atol=0.05)
+
+
+@pytest.mark.parametrize("suffix", [".bsq", ".bip", ".mat"])
+@pytest.mark.parametrize(("scale", "border"), [(4, -9999), (4, 0), (3, -9999), (2, 0)])
+def test_empty_ends_are_not_rendered_and_keep_their_value(suffix, scale, border, monkeypatch):
+    values, rendered, render = scene(20, 40, 10, "int16"), [], Model.render
+    values[:, :9] = values[:, 30:] = border
+    cube = hsisr.Cube(values, hsisr.Metadata(nodata=-9999))
+
+    def recording(self, synthesis, window, *rest):
+        rendered.append(window.columns)
+        return render(self, synthesis, window, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Model, "render", recording)
+        hsisr.upscale(cube, scale, f"out{suffix}", **EXACT)
+    assert max(rendered) == 21
+    monkeypatch.setattr(Coarse, "occupied", lambda self, window: window)
+    everywhere = hsisr.upscale(cube, scale, **EXACT).data
+    assert (everywhere[:, : 9 * scale] == border).all()
+    np.testing.assert_allclose(hsisr.read(f"out{suffix}").data, everywhere, atol=1)
 
 
 @given(
@@ -94,7 +132,8 @@ def test_a_named_blur_gives_the_input_back_but_for_what_the_limits_cut(blur, ban
 def test_consistency_does_not_sharpen_the_noise():
     truth = scene(96, 96, 60)
     told, blind = (
-        hsisr.evaluate(truth, 4, snr=30, blur=blur).means for blur in ("gaussian", "auto")
+        hsisr.evaluate(truth, 4, snr=30, degrade="gaussian", blur=blur).means
+        for blur in ("gaussian", "auto")
     )
     assert told["cssfenet"].scores.sam < 1.05 * blind["cssfenet"].scores.sam
 

@@ -97,7 +97,7 @@ def test_one_run_trains_a_tail_for_each_of_its_scales(cli):
     assert cli(*TRAIN, "--steps", 80, "--out", "run").code == 0
     for scale in (2, 3):
         model = hsisr.load_model(scale=scale, weights="run/weights.safetensors")
-        assert hsisr.evaluate("a.npy", scale, models=[model]).gain > 0.1
+        assert hsisr.evaluate("a.npy", scale, degrade="gaussian", models=[model]).gain > 0.1
     with pytest.raises(hsisr.UsageError, match="scale 2, 3, not 4"):
         hsisr.load_model(scale=4, weights="run/weights.safetensors")
 
