@@ -57,7 +57,7 @@ def plausible_blur(named: Blur, estimate: Tensor, scale: int) -> Blur:
     claimed = torch.tensor([axis.response(scale) for axis in named.axes])
     ratio = estimate.cpu().clamp(*MTF_RANGE) / claimed
     share = ((ratio - DOUBT[0]) / (DOUBT[1] - DOUBT[0])).clamp(0, 1)
-    if not share.any():
+    if named.measured or not share.any():
         return named
     y, x = (round(float(mtf), 2) for mtf in (claimed * ratio**share).clamp(*MTF_RANGE))
     return Blur.gaussian(x, y)

@@ -80,7 +80,7 @@ class Interpolation(nn.Module):
         with torch.autocast("cpu", enabled=False):
             readers = reader_of(stored), reader_of(fine.detach().cpu())
             pair = measure_pair(*readers, warp, warp.bounds, Metadata(), None)
-        statistics = self.statistics(cube, str(pair.registration.blur))
+        statistics = self.statistics(cube, pair.registration.blur)
         return self._whole(cube, statistics, (pair, reader_of(fine)))
 
     def _whole(
@@ -106,13 +106,14 @@ class Interpolation(nn.Module):
         ((_, fine),) = self.render(synthesis, whole, AT_ONCE, addition=addition)
         return fine.transpose(2, 3).flatten(3, 4).flatten(1, 2).movedim(3, 1)
 
-    def statistics(self, cubes: Tensor, blur: str = "auto") -> SceneStatistics:
+    def statistics(self, cubes: Tensor, blur: str | Blur = "auto") -> SceneStatistics:
         """What `forward` needs to know of each of (N, bands, H, W), given a named blur or not."""
         stored, precision = _stored(cubes.detach()), _precision(cubes)
         with torch.autocast(cubes.device.type, enabled=False):
             bounds = Window(0, 0, *stored.shape[1:3])
             sample = take_sample(lambda window: stored[:, *window.slices], bounds).values
-            return self.statistics_of(sample, Metadata(), Blur.parse_or_auto(blur), precision)
+            named = Blur.parse_or_auto(blur) if isinstance(blur, str) else blur
+            return self.statistics_of(sample, Metadata(), named, precision)
 
     def statistics_of(
         self, sample: Tensor, metadata: Metadata, blur: Blur | None, precision: torch.dtype

@@ -80,7 +80,7 @@ class Job:
             )
         if self.options.blur and self.blur != self.options.blur:
             notes.append(
-                f"The scene is sharper than {self.options.blur} would leave it, "
+                f"The scene looks sharper than {self.options.blur} would leave it, "
                 f"so only {self.blur} was undone."
             )
         if self.model and self.enlargement.measure().bordered.any():
@@ -212,8 +212,8 @@ class Job:
             sink = create(destination.path, profile)
             self._run(Output(window, sink, encoding, spread), progress, area)
         notes = [*sink.notes, *self.notes]
-        if encoding.dtype != (destination.dtype or source.dtype):
-            notes.append(f"This format lacks {source.dtype}, so the values are {encoding.dtype}.")
+        if encoding.dtype != (wanted := destination.dtype or source.dtype):
+            notes.append(f"This format lacks {wanted}, so the values are {encoding.dtype}.")
         return Written(profile, notes)
 
 

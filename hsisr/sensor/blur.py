@@ -1,7 +1,7 @@
 """The blurs by which a sensor, or a resizing program, mixes fine pixels into a coarse one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class Blur:
     """For `gaussian`: the response at the coarse Nyquist frequency."""
     mtf_y: float | None = None
     """The same along y, where that differs."""
+    measured: bool = field(default=False, compare=False)
+    """Whether a guide showed it, which is surer than any estimate from the cube alone."""
 
     @classmethod
     def gaussian(cls, x: float, y: float) -> "Blur":

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 import hsisr
 from hsisr.core.window import Window
+from hsisr.model import calibration
 from hsisr.model.guide.pair import measure_pair
 from hsisr.model.guide.warp import Warp, reader_of
 from hsisr.runtime import plan
@@ -104,6 +105,16 @@ def test_the_pair_shows_the_blur(blur):
     assert [a.mtf for a in found.axes] == pytest.approx(
         [a.mtf for a in Blur.parse(blur).axes], abs=0.02
     )
+
+
+def test_the_blur_that_the_pair_shows_is_undone_whatever_the_cube_alone_suggests(monkeypatch):
+    coarse = reduce(TRUTH, 4, Blur.parse("gaussian:0.4,0.15"))
+    monkeypatch.setattr(calibration, "expected_mtf", lambda *_: torch.full((1, 2), 0.8))
+    result, report = guided(coarse=coarse, precision="float32")
+    assert hsisr.read("out.hdr").metadata.provenance["blur_undone"] == report.blur
+    assert abs(reduce(result, 4, Blur.parse(report.blur)) - coarse).mean() < 0.005 * coarse.mean()
+    cube, guide = (torch.tensor(x).movedim(2, 0)[None] for x in (coarse, GUIDE))
+    close(hsisr.load_model()(cube, guide=guide)[0].detach().movedim(0, 2), result, 1e-3)
 
 
 @pytest.mark.parametrize("fault", ["cloud", "shadow", "change", "hole", "zeros"])

@@ -276,4 +276,5 @@ def register(
         blur = Blur.gaussian(*(round(max(axis.mtf, weakest), 2) for axis in reversed(blur.axes)))
         other = min((Blur(kind) for kind in BLURS if kind != "gaussian"), key=pair.misfit)
         blur = other if pair.misfit(other) < CLEARLY_BETTER * pair.misfit(blur) else blur
+        blur = replace(blur, measured=True)
     return Registration(warp, blur, pair.misfit(blur))
