@@ -1,6 +1,8 @@
 """hsisr info"""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +10,7 @@ from typer import Argument
 
 from hsisr.cli import options as shared
 from hsisr.cli.terminal import print_json, print_table, warn
+from hsisr.core.errors import FormatError
 
 if TYPE_CHECKING:
     from hsisr.core.cube import Source
@@ -57,6 +60,15 @@ def _span(values: tuple[float, ...] | None) -> str | None:
     return " to ".join(dict.fromkeys(f"{f(values):g}" for f in (min, max))) if values else None
 
 
+def _companions(source: "Source") -> Iterator[str]:
+    """Those that are there, of what a product may bring."""
+    from hsisr.formats.reader import companion
+
+    for name in source.companions:
+        with suppress(FormatError), companion(source, name):
+            yield name
+
+
 def _lines(source: "Source") -> dict[str, object]:
     metadata, ground = source.metadata, source.metadata.georeference
     centres, crs = metadata.wavelengths, re.search(r'"([^"]*)"', ground.crs or "")
@@ -82,6 +94,6 @@ def _lines(source: "Source") -> dict[str, object]:
         "Control points": len(ground.gcps),
         "RPCs": ground.rpcs and "yes",
         "Swath": ground.geolocation and "with the longitude and latitude of each pixel",
-        "Brings": ", ".join(source.companions),
+        "Brings": ", ".join(_companions(source)),
         "Made by hsisr": ", ".join(f"{key} {value}" for key, value in metadata.provenance.items()),
     }

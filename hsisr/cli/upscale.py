@@ -129,7 +129,11 @@ def upscale(
     paths = [item.input for item in items]
     tiles = Tiles.arranged(paths, lambda path: open_cube(path, whole)) if mosaic else ()
     network: Any = model
-    if len(items) > 1:  # It is loaded once, and a wrong model or device fails the whole call.
+    several = len(items) > 1
+    if tiles and box:
+        touched = tiles.touching(box)
+        items = [item for item in items if item.input in touched]
+    if several:  # It is loaded once, and a wrong model or device fails the whole call.
         from hsisr.runtime.device import choose_device
 
         choose_device(device)
@@ -137,7 +141,7 @@ def upscale(
             network, weights = hsisr.load_model(model, scale, weights=weights), None
 
     def run(item: "Item") -> "UpscaleSummary":
-        guides = guides_for(item.input, guide or [], alone=len(items) == 1)
+        guides = guides_for(item.input, guide or [], alone=not several)
         with progress_bar() as progress:
             return hsisr.upscale(
                 item.input, None if resolution else scale, item.output, resolution=resolution,
@@ -159,7 +163,7 @@ def upscale(
             else:
                 records[-1] |= _announce(run(item), as_json)
         except FAILURES as error:
-            if len(items) == 1:
+            if not several:
                 raise
             warn(f"Error: {describe(error)}")
             records[-1] |= {"output": None, "error": describe(error)}

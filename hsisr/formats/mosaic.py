@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from hsisr.core.cube import Source
-from hsisr.core.errors import HsisrError
+from hsisr.core.errors import HsisrError, UsageError
 from hsisr.core.gaps import read_with_gaps
 from hsisr.core.window import Window
+from hsisr.formats.area import Bbox, window_for
 from hsisr.formats.placement import Grid, outline
 from hsisr.formats.reader import main_file
 
@@ -80,6 +81,15 @@ class Tiles:
         if sum(window.area for window in windows.values()) < LEAST_COVER * whole.area:
             raise HsisrError("The tiles lie far apart; give --mosaic those of one scene at a time.")
         return cls({p: w.within(whole) for p, w in windows.items()}, tuple(files), opener, named)
+
+    def touching(self, bbox: Bbox) -> list[Path]:
+        """The tiles that have pixels in a box. One that lies outside the scene is refused."""
+        with Mosaic(self, next(iter(self.windows))) as scene:
+            scene.name = "the tiles' scene"
+            area = window_for(scene, bbox)
+        if found := [path for path, place in self.windows.items() if place.clipped(area).area]:
+            return found
+        raise UsageError("The bbox lies between the tiles; give those that cover it.")
 
 
 class Mosaic(Source):

@@ -157,6 +157,13 @@ def test_tiles_give_the_whole_scenes_result(overlap, cli):
     np.testing.assert_array_equal(alone.data, part.data)
 
 
+def test_a_bbox_takes_only_the_tiles_that_it_touches(cli):
+    options = *tiles(), "-s", 2, "--mosaic", "--model", "bicubic", "-o", "out/", "--bbox"
+    done = cli("upscale", *options, text((*GRID @ (5, 24), *GRID @ (30, 3))), "--json").json
+    assert [record["shape"][:2] for record in done] == [[42, 30], [42, 20]]
+    cli("upscale", *options, "1,2,3,4").refused(2, "covers 365055,5805645,366255,5807085")
+
+
 def test_a_missing_tile_is_a_gap_and_a_foreign_one_is_refused(cli):
     paths = tiles()
     assert (hsisr.upscale(paths[1], 2, mosaic=paths[:3]).data > -9999).all()

@@ -126,6 +126,7 @@ def test_xarray_and_gdal_open_what_is_written(grid, compress):
     with xr.open_dataset("a.nc") as file:
         physical = np.where(expected == -9999, np.nan, expected * 1e-4)
         np.testing.assert_allclose(file.cube.transpose("y", "x", "wavelength"), physical)
+        assert not grid or hsisr.upscale(file.cube, 2, model="bicubic").crs.crs_wkt == UTM.wkt
         assert grid != GRID or (file.x[0], file.y[0]) == GRID @ (0.25, 0.25)
     back = hsisr.read("a.nc")
     np.testing.assert_array_equal(back.data, expected)

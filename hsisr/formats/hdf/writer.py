@@ -117,6 +117,7 @@ class NetcdfSink(Sink):
             mapping["GeoTransform"] = " ".join(map(repr, map(float, ground.transform)))
             _annotate(self.file.create_dataset("crs", data=np.int32(0)), mapping)
             _annotate(self.dataset, {"grid_mapping": "crs"})
+            self.coordinates.append("crs")  # xarray then keeps it with the cube.
             if not any(ground.transform[2::2]):
                 transform = ground.transform
                 attrs = [axis | {"axis": name} for axis, name in zip(described, "YX", strict=True)]

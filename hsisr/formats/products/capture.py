@@ -8,7 +8,7 @@ import numpy as np
 from hsisr.core.cube import Part, Source, shape_text
 from hsisr.core.errors import FormatError
 from hsisr.core.gaps import as_floats, read_with_gaps, strips
-from hsisr.core.metadata import DIVISOR
+from hsisr.core.metadata import DIVISOR, PRODUCT
 from hsisr.core.window import Window
 
 PREFIXES = {"dark": "DARKREF_", "white": "WHITEREF_"}
@@ -62,6 +62,7 @@ class Calibrated(Part):
             x.astype(self.dtype) for x in (level, np.where(usable, span, np.nan))
         )
         tags = {key: value for key, value in counts.metadata.tags.items() if key != DIVISOR}
+        tags.setdefault(PRODUCT, "Calibrated capture" if white else "Capture, less its dark level")
         self.metadata = replace(
             counts.metadata, nodata=np.nan, scales=None, offsets=None, tags=tags
         )

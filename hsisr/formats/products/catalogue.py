@@ -55,4 +55,5 @@ def main_file_in(entries: list[Path]) -> Path | None:
     """The file that stands for the product, if a folder holds just one."""
     described, others = products_among(entries)
     found = described + [entry for entry in others if entry.suffix.lower() in hdf.SUFFIXES]
+    found = found or [*filter(stac.describes_cube, others)]
     return found[0] if len(found) == 1 else None

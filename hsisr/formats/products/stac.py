@@ -2,13 +2,15 @@
 
 import json
 import posixpath
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from hsisr.core.cube import Source
+from hsisr.core.cube import PHOTOGRAPH_BANDS, Source
 from hsisr.core.errors import FormatError
 from hsisr.core.metadata import LONGEST_IN_MICROMETRES
+from hsisr.formats.base import reading
 from hsisr.formats.products.base import Opener, part, product
 
 BAND_KEYS = {
@@ -26,10 +28,22 @@ def _bands(asset: dict[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
-def open_stac(path: Path, opener: Opener) -> Source:
+def _item(path: Path) -> tuple[Any, dict[str, Any]]:
+    """A file's content, and its asset with the most bands."""
     item = json.loads(path.read_bytes())
     assets = item.get("assets", {}).values() if isinstance(item, dict) else ()
-    asset: dict[str, Any] = max(assets, key=lambda asset: len(_bands(asset)), default={})
+    return item, max(assets, key=lambda asset: len(_bands(asset)), default={})
+
+
+def describes_cube(path: Path) -> bool:
+    """Whether a file is a STAC item of one image with many bands."""
+    with suppress(FormatError), reading(path):
+        return path.suffix.lower() == ".json" and len(_bands(_item(path)[1])) > PHOTOGRAPH_BANDS
+    return False
+
+
+def open_stac(path: Path, opener: Opener) -> Source:
+    item, asset = _item(path)
     if not (bands := _bands(asset)):
         raise FormatError(f"{path} is no STAC item that lists bands; give the image itself.")
     name = posixpath.basename(unquote(urlsplit(asset["href"]).path))

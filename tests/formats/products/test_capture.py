@@ -27,6 +27,7 @@ def capture(**references):
 def test_the_folder_gives_reflectance_and_the_header_counts(cli):
     capture()
     np.testing.assert_allclose(hsisr.read("leaf").data, REFLECTANCE, atol=2e-3)
+    assert cli("info", "leaf", "--json").json["product"] == "Calibrated capture"
     assert hsisr.read("leaf/capture/scan.hdr").dtype == np.uint16
     assert cli("upscale", "leaf", "-s", 2).code == 0
     references = [

@@ -54,7 +54,7 @@ def marked(name):
 def test_a_product_is_read_from_its_file_or_its_folder(name, cli):
     (make, _, scale), values = PRODUCTS[name], values_for(name)
     main = make(values)
-    for path in {main, *([] if "STAC" in name else [main.parent]), *main.parent.glob("*SPECTRAL*")}:
+    for path in {main, main.parent, *main.parent.glob("*SPECTRAL*")}:
         cube = hsisr.read(path)
         np.testing.assert_array_equal(cube.data, values)
         assert (cube.dtype, cube.metadata.tags["product"]) == (values.dtype, name)
@@ -167,6 +167,7 @@ def test_a_truncated_product_is_refused(name, cli):
 
 def test_a_missing_part_or_an_unknown_level_is_named(cli):
     main = standins.enmap(values_for("EnMAP L2A"))
+    assert "clouds" not in cli("info", main).out
     cli("info", main, "--mask", "clouds").refused(1, "without its cloud mask")
     cli("upscale", main, "--guide", "pan").refused(1, "no product with a pan band")
     (image,) = main.parent.glob("*SPECTRAL*")
