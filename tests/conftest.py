@@ -4,7 +4,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from hsisr.cli import main
+from hsisr.cli.process import reuse_freed_memory, wait_without_spinning
 
+wait_without_spinning()
+reuse_freed_memory()
 pytest.register_assert_rewrite("tests.support")
 from tests.support import Outcome  # noqa: E402
 

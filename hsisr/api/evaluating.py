@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from hsisr.api.keywords import RunOptions, parsed, warn
 from hsisr.api.models import named_models
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 
     from hsisr.evaluation.scene import EvaluationSettings
 
-Models: TypeAlias = "str | nn.Module | Sequence[str | nn.Module] | Mapping[str, str | nn.Module]"
-Scenes: TypeAlias = "list[CubeLike] | Iterator[CubeLike]"
+type Models = str | nn.Module | Sequence[str | nn.Module] | Mapping[str, str | nn.Module]
+type Scenes = list[CubeLike] | Iterator[CubeLike]
 
 LIKELY_BLURS = [Blur("gaussian", mtf) for mtf in (DEFAULT_MTF, 0.45, 0.6)]
 """From a soft sensor to a sharp one."""

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from hsisr.core.errors import UsageError
 
-Settings = TypeVar("Settings", bound=Any)
 
-
-def updated(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+def updated[Settings: Any](settings: Settings, changes: Mapping[str, Any]) -> Settings:
     kinds = get_type_hints(type(settings))
     changes = {name: tuple(v) if isinstance(v, list) else v for name, v in changes.items()}
     for name, value in changes.items():

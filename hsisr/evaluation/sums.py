@@ -130,5 +130,5 @@ def tile_sums(
         ssim=ssim,
         ssim_count=ssim_count,
         angle=np.nansum(angles),
-        angle_count=np.isfinite(angles).sum(),
+        angle_count=np.array(np.isfinite(angles).sum()),
     )

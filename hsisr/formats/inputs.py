@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeGuard, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, TypeGuard, Unpack
 
 import numpy as np
 
@@ -30,8 +30,8 @@ from hsisr.formats.reader import DEFAULTS, adjusted, companion, open_cube, open_
 if TYPE_CHECKING:
     from torch import Tensor
 
-PathLike: TypeAlias = str | os.PathLike[str]
-CubeLike: TypeAlias = "np.ndarray | Tensor | Source | PathLike"
+type PathLike = str | os.PathLike[str]
+type CubeLike = np.ndarray | Tensor | Source | PathLike
 
 
 class Reading(TypedDict, total=False):

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor
 
-Nested = TypeVar("Nested")
 
-
-def map_tensors(change: Callable[[Tensor], Tensor], nested: Nested) -> Nested:
+def map_tensors[Nested](change: Callable[[Tensor], Tensor], nested: Nested) -> Nested:
     """A copy of a dataclass or a tuple, with each tensor changed at any depth."""
 
     def changed(value: Any) -> Any:

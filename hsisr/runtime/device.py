@@ -77,13 +77,10 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(described)
 
 
-def _precision_switches() -> list[tuple[Any, str, Any]]:
-    """The settings that let torch compute float32 in TF32 or bfloat16, and their exact values."""
+def _precision_owners() -> tuple[Any, ...]:
+    """The backends whose `fp32_precision` lets torch compute float32 in TF32 or bfloat16."""
     backends: Any = torch.backends
-    if not hasattr(backends, "fp32_precision"):  # Before torch 2.9.
-        return [(owner, "allow_tf32", False) for owner in (backends.cuda.matmul, backends.cudnn)]
-    owners = backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv
-    return [(owner, "fp32_precision", "ieee") for owner in owners]
+    return backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul, backends.mkldnn.conv
 
 
 _lock = threading.Lock()
@@ -95,12 +92,12 @@ _saved: list[Any] = []
 def full_float32() -> Iterator[None]:
     """Make float32 mean float32, until the last of any concurrent callers has left."""
     global _callers, _saved
-    switches = _precision_switches()
+    owners = _precision_owners()
     with _lock:
         if not _callers:
-            _saved = [getattr(owner, name) for owner, name, _ in switches]
-            for owner, name, exact in switches:
-                setattr(owner, name, exact)
+            _saved = [owner.fp32_precision for owner in owners]
+            for owner in owners:
+                owner.fp32_precision = "ieee"
         _callers += 1
     try:
         yield
@@ -108,5 +105,5 @@ def full_float32() -> Iterator[None]:
         with _lock:
             _callers -= 1
             if not _callers:
-                for (owner, name, _), value in zip(switches, _saved, strict=True):
-                    setattr(owner, name, value)
+                for owner, value in zip(owners, _saved, strict=True):
+                    owner.fp32_precision = value

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 
@@ -23,7 +23,6 @@ WORKER_BYTES = 2**28
 MEMORY_BUDGET = 2**33
 MOST_PENDING = 3
 
-Result = TypeVar("Result")
 _thread_settings = threading.Lock()
 _thread = threading.local()
 
@@ -84,7 +83,7 @@ class Workers:
         self._pools, self._stopped = _pools(device, self.count), False
         self._running: set[Future[Any]] = set()
 
-    def _start(
+    def _start[Result](
         self, pool: ThreadPoolExecutor, task: Callable[..., Result], *arguments: Any
     ) -> Future[Result]:
         future = pool.submit(torch.inference_mode()(task), *arguments)
@@ -92,7 +91,7 @@ class Workers:
         future.add_done_callback(self._running.discard)
         return future
 
-    def submit(self, task: Callable[..., Result], *arguments: Any) -> Future[Result]:
+    def submit[Result](self, task: Callable[..., Result], *arguments: Any) -> Future[Result]:
         """Start a task, which may itself call `each`."""
         return self._start(self._pools.leader, task, *arguments)
 

@@ -73,7 +73,7 @@ class PatchSampler:
         shares = areas * np.bincount(groups[~drawn], areas)[groups[~drawn]] ** -0.75
         cubes = np.array([chip.channels > PHOTOGRAPH_BANDS for chip in chips])[~drawn]
         shares[cubes] *= training.cube_weight
-        self.shares = np.full(len(chips), training.drawn / max(drawn.sum(), 1))
+        self.shares = np.full(len(chips), training.drawn / max(int(drawn.sum()), 1))
         self.shares[~drawn] = (1 - training.drawn) * shares / shares.sum()
         self.area = float(areas.sum())
 
@@ -106,8 +106,8 @@ class PatchSampler:
         told = coarse.new_tensor(rng.random((len(chips), 1)) < TOLD_SHARE)
         context = coarse.clone()
         if self.training.components:
-            for index in np.flatnonzero(rng.random(len(chips)) < VARIED_SHARE):
-                other = coarse[index - 1, rng.permutation(coarse.shape[1])]
+            for index in np.flatnonzero(rng.random(len(chips)) < VARIED_SHARE).tolist():
+                other = coarse[index - 1, rng.permutation(coarse.shape[1]).tolist()]
                 context[index] = other * variation.log_uniform(FOREIGN_CONTRAST, rng)
         return Batch(scale, coarse, truth, valid, blur, told, context)
 

@@ -45,7 +45,7 @@ def _add_chip(
     if components and not photograph:
         stored = stored @ statistics.basis.analysis[..., : chip.shape[2]]
     values = stored[0].numpy().astype(np.uint8 if photograph else np.float32)
-    if values.min() < values.max():
+    if (values != values.flat[0]).any():
         store.add(values, valid, group, photograph)
 
 

@@ -18,7 +18,7 @@ from hsisr.model.coarse import Coarse
 from hsisr.model.components import NetworkInput
 from hsisr.model.module import Model
 from hsisr.model.sample import take_sample
-from hsisr.model.tensors import Nested, map_tensors
+from hsisr.model.tensors import map_tensors
 from hsisr.training.losses import BLUR_WEIGHT, Prediction, blur_loss, total_loss
 from hsisr.training.patches import Batch, PatchSampler
 from hsisr.training.recipe import TrainingSettings
@@ -41,7 +41,7 @@ class PreparedBatch:
     def mirrored(self, axes: tuple[int, ...]) -> "PreparedBatch":
         """Flipped along the rows (0), the columns (1) or both, which changes no statistic."""
 
-        def flipped(nested: Nested, rows: int) -> Nested:
+        def flipped[Nested](nested: Nested, rows: int) -> Nested:
             flip = [rows + axis for axis in axes]
             return map_tensors(lambda x: x.flip(flip) if x.ndim > 2 else x, nested)
 

@@ -66,7 +66,6 @@ def test_a_block_that_could_not_be_written_is_never_passed_over(monkeypatch):
         hsisr.upscale(scene(80, 8, 3), 2, model="bicubic")
 
 
-@pytest.mark.skipif(not hasattr(torch.backends, "fp32_precision"), reason="torch is before 2.9")
 def test_float32_is_exact_whatever_the_caller_has_set(monkeypatch):
     seen, owner = set(), torch.backends.cudnn.conv
     cramp(monkeypatch, "detail", lambda *_: seen.add(owner.fp32_precision), None)
