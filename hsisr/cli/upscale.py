@@ -5,12 +5,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import hsisr
 from hsisr.cli import options as shared
-from hsisr.cli.failure import FAILED, FAILURES, describe
-from hsisr.cli.terminal import print_json, progress_bar, say, warn
+from hsisr.cli.terminal import progress_bar, say, warn
 from hsisr.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -108,6 +107,7 @@ def upscale(
 ) -> None:
     """Sharpen cubes x2 to x16."""
     from hsisr.api import chosen_scale
+    from hsisr.cli.batches import run_batch
     from hsisr.formats.guide import guides_for
     from hsisr.formats.inputs import read_options
     from hsisr.formats.mosaic import Tiles
@@ -153,25 +153,8 @@ def upscale(
                 uncertainty=uncertainty, progress=progress, guide=guides, **guiding, **reading,
             )  # fmt: skip
 
-    records: list[dict[str, Any]] = []
-    for item in batch.own_share(items):
-        records.append({"input": str(item.input), "output": str(item.output)})
-        try:
-            if skip_existing and item.done:
-                warn(f"Skipped {item.input}: {item.output} exists.")
-                records[-1]["skipped"] = True
-            else:
-                records[-1] |= _announce(run(item), as_json)
-        except FAILURES as error:
-            if not several:
-                raise
-            warn(f"Error: {describe(error)}")
-            records[-1] |= {"output": None, "error": describe(error)}
-    if as_json:
-        print_json(records[0] if len(inputs) == 1 and records else records)
-    if failed := sum("error" in record for record in records):
-        warn(f"{failed} of {len(records)} files failed.")
-        raise Exit(FAILED)
+    single = len(inputs) == 1
+    run_batch(items, lambda item: _announce(run(item), as_json), skip_existing, as_json, single)
 
 
 def _parse_window(text: str | None) -> tuple[int, int, int, int] | None:

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from hsisr.core.cube import Source
 from hsisr.core.gaps import as_floats
 from hsisr.core.metadata import Metadata
+from hsisr.core.version import __version__
+from hsisr.formats.images import MADE_BY
 from hsisr.formats.staging import write_whole
 
 GUIDE = "Guide"
@@ -58,7 +61,9 @@ class Stretch:
 
 def png(image: Image.Image) -> bytes:
     buffer = io.BytesIO()
-    image.save(buffer, "png")
+    text = PngInfo()
+    text.add_text(MADE_BY, __version__)
+    image.save(buffer, "png", pnginfo=text)
     return buffer.getvalue()
 
 

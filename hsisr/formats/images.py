@@ -15,6 +15,8 @@ from hsisr.formats.sidecars import add_sidecars
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".webp")
 PNG_DEPTH_BYTE = 24
+MADE_BY = "hsisr_version"
+"""The key of the text that marks a picture as hsisr's own."""
 
 
 def open_image(path: Path) -> Source:
@@ -28,10 +30,11 @@ def open_image(path: Path) -> Source:
 
             return GdalCube(path, "PNG", one_strip=True)  # Pillow would keep only 8 bits.
         values = np.atleast_3d(np.asarray(image.convert("RGBA") if colour else image))
+        provenance = {"version": image.info[MADE_BY]} if MADE_BY in image.info else {}
     values, alpha = values[..., :3], values[..., 3:]
     if colour and (values == values[..., :1]).all():
         values = values[..., :1]
-    cube = Cube(values, name=str(path))
+    cube = Cube(values, Metadata(provenance=provenance), name=str(path))
     cube.files = (path,)
     add_sidecars(cube, path)
     return cube if alpha.all() else Masked(cube, Cube(alpha), keep=True)
@@ -45,7 +48,7 @@ def open_npy(path: Path, options: ReadOptions) -> Source:
     dtype = np.dtype(np.uint8) if dtype.kind == "b" else dtype
     assumed = options.band_axis is None or mapped.ndim == 2
     layout = layout_with_bands_at(2 if assumed else options.band_axis or 0)
-    if np.isfortran(mapped):
+    if mapped.flags.fnc:
         layout, shape = layout[::-1], shape[::-1]
 
     def array(cube: StoredCube) -> RawArray:

@@ -32,10 +32,10 @@ def _fused(
 
 
 @cache
-def _fusion_works() -> bool:
-    """Whether this torch has those private operators, and they still do what they did."""
-    x = torch.tensor([-1.0, 2.0]).view(1, 2, 1, 1)
-    kernel = torch.eye(2).view(2, 2, 1, 1) * 3
+def _fusion_works(dtype: torch.dtype) -> bool:
+    """Whether those private operators exist, take the type on this CPU, and do what they did."""
+    x = torch.tensor([-1.0, 2.0], dtype=dtype).view(1, 2, 1, 1)
+    kernel = torch.eye(2, dtype=dtype).view(2, 2, 1, 1) * 3
     try:
         positive, added = (_fused(x, kernel, None, [0, 0], True, o) for o in (None, x.clone()))
         return positive.flatten().tolist() + added.flatten().tolist() == [0, 6, -4, 8]
@@ -62,7 +62,7 @@ def convolve(
         # In bfloat16, oneDNN's own padding of the depth gives wrong values for one slice, and a
         # wrong gradient of the kernel for two.
         x, padding = functional.pad(x, (0, 0, 0, 0, 1, 1)), [0, *padding[1:]]
-    if x.is_cpu and not torch.is_grad_enabled() and _fusion_works():
+    if x.is_cpu and not torch.is_grad_enabled() and _fusion_works(x.dtype):
         return _fused(x, kernel, bias, padding, relu, onto)
     result = (functional.conv3d if x.ndim == 5 else functional.conv2d)(x, kernel, bias, 1, padding)
     return result.add_(onto) if onto is not None else result.relu_() if relu else result

@@ -25,7 +25,7 @@ UPSCALE = ["upscale", "cube.tif", "-o", "out.tif", "--json"]
 
 @pytest.fixture(autouse=True)
 def _pair():
-    write_geotiff("cube.tif", COARSE, crs=UTM, transform=FINE * Affine.scale(4))
+    write_geotiff("cube.tif", COARSE, crs=UTM, transform=FINE @ Affine.scale(4))
     write_geotiff("guide.tif", GUIDE, crs=UTM, transform=FINE)
 
 
@@ -55,7 +55,7 @@ def test_any_origin_extent_and_pixel_size_is_placed_by_its_map(cli, unguided, st
     guide = ndimage.map_coordinates(
         GUIDE[..., 1], np.meshgrid(places, places, indexing="ij"), mode="reflect"
     )
-    grid = FINE * Affine.translation(offset, offset) * Affine.scale(step)
+    grid = FINE @ Affine.translation(offset, offset) @ Affine.scale(step)
     write_geotiff("other.tif", guide[..., None], crs=UTM, transform=grid)
     report = cli(*UPSCALE, "--guide", "other.tif", "-s", 4).json["guide"]
     assert report["shift"] == pytest.approx([0, 0], abs=0.05)
@@ -85,7 +85,7 @@ def test_a_missing_crs_is_taken_from_the_other_file(cli):
 
 def test_a_guide_of_a_part_names_its_window(cli, unguided):
     write_geotiff(
-        "part.tif", GUIDE[40:136, 96:], crs=UTM, transform=FINE * Affine.translation(96, 40)
+        "part.tif", GUIDE[40:136, 96:], crs=UTM, transform=FINE @ Affine.translation(96, 40)
     )
     done = cli(*UPSCALE, "--guide", "part.tif")
     assert "covers 25% of the cube" in done.err
@@ -133,8 +133,8 @@ def test_a_folder_pairs_by_stem(cli):
     ("guide", "grid", "code", "cause"),
     [
         (GUIDE[:, :100], None, 1, "cannot cover the same ground"),
-        (GUIDE, FINE * Affine.translation(900, 0), 1, "does not overlap"),
-        (GUIDE, FINE * Affine.scale(0.2), 2, "20 times as fine"),
+        (GUIDE, FINE @ Affine.translation(900, 0), 1, "does not overlap"),
+        (GUIDE, FINE @ Affine.scale(0.2), 2, "20 times as fine"),
         (TRUTH, FINE, 2, "--guide-bands"),
     ],
 )
@@ -159,7 +159,7 @@ def test_an_aligned_guide_needs_no_rasterio():
 
 def test_evaluate_says_what_the_guide_adds(cli):
     write_geotiff(
-        "half.tif", reduce(TRUTH, 2, Blur("gaussian")), crs=UTM, transform=FINE * Affine.scale(2)
+        "half.tif", reduce(TRUTH, 2, Blur("gaussian")), crs=UTM, transform=FINE @ Affine.scale(2)
     )
     record = cli(
         "evaluate", "half.tif", "-s", 3, "--guide", "guide.tif", "--json", "--report", "r.html"

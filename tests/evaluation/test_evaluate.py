@@ -83,7 +83,7 @@ def test_only_areas_of_many_bands_are_a_fill_inside_a_scene():
 
 def test_own_outputs_are_left_out_of_a_folder_unless_named(cli):
     hsisr.write("d/a.tif", scene(32, 32, 5))
-    cli("upscale", "d/a.tif", "-s", 2, "--format", "mat")
+    cli("upscale", "d/a.tif", "-s", 2, "--format", "mat", "--preview", "d/look.png")
     cli("degrade", "d/a.tif", "-s", 2, "--format", "envi")
     words = ["-s", 2, "--model", "bicubic", "--json"]
     done = cli("evaluate", "d", *words)

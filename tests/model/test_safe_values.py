@@ -56,7 +56,7 @@ def test_any_finite_input_gives_a_finite_result_within_the_limits(data, dtype, m
     if data.draw(st.booleans()):  # The drawn values, as defects in an ordinary scene.
         usual = scene(*shape, dtype, peak=250)
         values = np.where(values == values.flat[-1], usual, values)
-    result = hsisr.upscale(values, scale, model=model, blur=blur)
+    result = hsisr.upscale(values, scale, model=model, blur=blur, band_axis=2)
     assert_within_limits(result, values, scale)
 
 

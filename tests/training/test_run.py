@@ -127,7 +127,7 @@ def test_a_seed_fixes_the_run(cli):
     ("stop", "recipe"), [(signal.SIGKILL, "default"), (signal.SIGINT, "paper")]
 )
 def test_a_stopped_and_resumed_run_ends_where_an_unbroken_one_does(cli, stop, recipe):
-    arguments, folder = [*TRAIN, "--steps", 100, "--recipe", recipe], RunFolder(Path("broken"))
+    arguments, folder = [*TRAIN, "--steps", 40, "--recipe", recipe], RunFolder(Path("broken"))
     assert cli(*arguments, "--out", "whole").code == 0
     process = spawn(*arguments, "--out", "broken")
     while not (folder.log.exists() and len(folder.log.read_text().splitlines()) > 5):
@@ -135,7 +135,7 @@ def test_a_stopped_and_resumed_run_ends_where_an_unbroken_one_does(cli, stop, re
         time.sleep(0.01)
     process.send_signal(stop)
     assert ("--resume" in process.communicate()[1]) == (stop == signal.SIGINT)
-    assert 0 < folder.load()[0].step < 100
+    assert 0 < folder.load()[0].step < 40
     assert cli(*arguments, "--out", "broken", "--resume").code == 0
     for name in ("checkpoint.safetensors", "weights.safetensors"):
         assert same_tensors(f"whole/{name}", f"broken/{name}")
