@@ -161,8 +161,9 @@ class Synthesis:
             _add_product(fine, added, each.flatten(0, 1))
 
     def batches(self, window: Window, values: int) -> Iterator[Window]:
-        """Parts of a window whose regression weights take a few times so many values."""
-        return window.runs(4 * values // (NEIGHBOURS * max(self.scale**2, NEIGHBOURS // 2)))
+        """Parts of a window whose regression weights, or limits, take a few times so many values."""
+        weights = NEIGHBOURS * max(self.scale**2, NEIGHBOURS // 2)
+        return window.runs(4 * values // max(weights, 4 * self.coarse.spectra.shape[3]))
 
     def _regress(self, index: Tensor) -> tuple[Tensor, Tensor]:
         """How each pixel's bands follow its components: on the neighbours, and on the basis.

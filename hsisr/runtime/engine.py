@@ -230,16 +230,19 @@ class Enlargement:
     def _strips(
         self, output: Output, statistics: SceneStatistics, parts: list[Window]
     ) -> list[Window]:
-        """The parts of the scene, cut into strips that fit the memory."""
+        """The parts of the scene, cut into strips that fit the memory.
+
+        Only what a strip keeps is counted. The rest reuses the memory of the network's tiles.
+        """
         bands = self.source.shape[2]
-        floats = bands * (3 if statistics.blurs else 1)
+        floats = bands * (2 if statistics.blurs else 1)
         if self.model.sharpens:
             channels = statistics.basis.analysis.shape[2] if self.model.regresses else bands
             floats += (3 if self.options.ensemble else 1) * channels * self.scale**2
         if self.guide:
-            floats += (2 * COMPONENTS + self.guide.shape[2] + 2) * self.scale**2
+            floats += (COMPONENTS + self.guide.shape[2]) * self.scale**2
         size = 4 * floats + (output.encoding.work.itemsize + 2) * bands
-        halo = self._margins(output, statistics)[1]
+        halo = sum(self._margins(output, statistics)[:2]) // 2  # Its outer part holds far less.
         step = (output.sink.block or self.scale) // self.scale
         return [strip for part in parts for strip in self.plan.strips(part, size, halo, step)]
 

@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 
 from hsisr.core.errors import HsisrError
 from hsisr.core.window import Window
 
-STRIP_BYTES = 640 * 2**20
+STRIP_BYTES = 2**28
+"""With torch's CUDA build, which takes 580 MiB itself, two workers then stay under 1.5 GiB."""
 STRIP_ROWS = (64, 240)
 CPU_BLOCK_BYTES, GPU_BLOCK_BYTES = 24 * 2**20, 2**27
-CPU_TILE_BYTES, GPU_TILE_BYTES = 2**27, 2**32
+CPU_TILE_BYTES, GPU_TILE_BYTES = 96 * 2**20, 2**32
 """What the network may hold at a time, for each worker."""
 CPU_CHUNK_VALUES, GPU_CHUNK_VALUES = 2**19, 2**26
 """Fine values made at a time. On a CPU they should stay in the cache until they are stored."""
@@ -54,7 +54,9 @@ class Plan:
             return -(-size // (count * step)) * step
 
         fitting = pixels // (window.columns + border) - border
-        rows = side(window.rows, int(np.clip(fitting, fewest, most)))
+        # Where halos are wide, a flat strip would be mostly halo.
+        flattest = max(fewest, min(3 * border, math.isqrt(pixels) - border))
+        rows = side(window.rows, min(max(fitting, -(-flattest // step) * step), most))
         return window.tiles(
             rows, side(window.columns, max(pixels // (rows + border) - border, fewest))
         )

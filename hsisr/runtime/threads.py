@@ -21,7 +21,6 @@ from hsisr.runtime.device import full_float32
 WORKER_BYTES = 2**28
 """About what one worker holds: a tile's features, and a block of the output."""
 MEMORY_BUDGET = 2**33
-MOST_PENDING = 3
 
 _thread_settings = threading.Lock()
 _thread = threading.local()
@@ -140,7 +139,7 @@ class Workers:
 def behind(task: Callable[..., None]) -> Iterator[Callable[..., None]]:
     """Gives a function that queues calls of the task, for a thread that makes them in turn.
 
-    A caller waits only if the queue is full, and then meets any earlier call's failure.
+    A caller waits only for the call before its own, and then meets any failure of that.
     """
     pending: deque[Future[None]] = deque()
     lock = threading.Lock()
@@ -149,7 +148,7 @@ def behind(task: Callable[..., None]) -> Iterator[Callable[..., None]]:
         def queue(*arguments: Any) -> None:
             with lock:
                 pending.append(thread.submit(task, *arguments))
-                if len(pending) > MOST_PENDING:
+                if len(pending) > 1:
                     pending.popleft().result()
 
         yield queue
