@@ -1,8 +1,8 @@
 """Times hsisr beside its baselines, in one run: python benchmarks/speed.py [PART...]
 
 The parts are files, api, guide, batches, cores, memory, commands and training. `files=PATTERN`
-takes the cases whose names match, and `files=PATTERN=1` gives each one round. `guide=SIDE=SCALE`
-sets that scene. Files go to the temporary folder, which needs 18 GB.
+takes the cases whose names match, and `files=PATTERN=1` gives each one round, with no warm-up.
+`guide=SIDE=SCALE` sets that scene. Files go to the temporary folder, which needs 18 GB.
 """
 
 import os
@@ -113,10 +113,12 @@ def made(side: int, bands: int, suffix: str, compress: bool = False, gaps: bool 
     return path
 
 
-def against(name: str, ours: Callable[[], object], theirs: Callable[[], object], rounds: int = 3,
-            size: int = 0) -> list[str]:  # fmt: skip
-    """A row under `HEADINGS`. `size` is the output's, in bytes."""
-    own, other, floor = in_turn([ours, theirs, partial(write_bytes, Path("out"), size)], rounds)
+def against(
+    name: str, ours: Callable[[], object], theirs: Callable[[], object], size: int, rounds: str
+) -> list[str]:
+    """A row under `HEADINGS`. `size` is the output's, in bytes. A lone round has no warm-up."""
+    works = [ours, theirs, partial(write_bytes, Path("out"), size)]
+    own, other, floor = in_turn(works, int(rounds), int(rounds != "1"))
     times = [f"{cost.seconds:.1f} ({cost.cpu:.1f})" for cost in (own, other)]
     rest = [f"{own.seconds / other.seconds:.2f}", f"{floor.seconds:.1f}", f"{own.peak:.0f}"]
     return [name, *times, *(cell.replace("nan", "") for cell in rest)]
@@ -132,8 +134,8 @@ def files(pattern: str = "", rounds: str = "3") -> Rows:
             case.name,
             partial(process, *HSISR, "upscale", case.source, *case.flags),
             partial(process, *GDAL, *case.baseline, *["compress"] * case.compress),
-            int(rounds),
             2 * case.bands * (case.side * case.scale) ** 2,
+            rounds,
         )
 
 
@@ -144,12 +146,12 @@ def api(pattern: str = "", rounds: str = "3") -> Rows:
             case.name,
             partial(hsisr.upscale, case.source, case.scale, f"out{case.suffix}", **case.options),
             partial(gdal_file_to_file, *case.baseline, case.compress),
-            int(rounds),
             2 * case.bands * (case.side * case.scale) ** 2,
+            rounds,
         )
 
 
-def guide(side: str = "600", scale: str = "4", rounds: str = "1", warm_ups: str = "1") -> Rows:
+def guide(side: str = "600", scale: str = "4", rounds: str = "3") -> Rows:
     yield [f"{int(side):,}² × 234, ×{scale}", "s (CPU s)", "÷ unguided", "÷ cubic", "Peak, MiB"]
     values = make_values(int(side), 234)
     pan = enlarge(values[..., 5:30].mean(2, np.float32, keepdims=True), int(scale))
@@ -168,7 +170,7 @@ def guide(side: str = "600", scale: str = "4", rounds: str = "1", warm_ups: str 
             gdal_pansharpened, *map(Path, ("cube.bsq", "pan.tif", "out.bsq"))
         ),
     }
-    costs = in_turn([*works.values()], int(rounds), int(warm_ups))
+    costs = in_turn([*works.values()], int(rounds), int(rounds != "1"))
     for name, cost in zip(works, costs, strict=True):
         ratios = [f"{cost.seconds / other.seconds:.2f}" for other in costs[::2]]
         peak = f"{cost.peak:.0f}".replace("nan", "")
@@ -191,8 +193,8 @@ def batches(rounds: str = "3") -> Rows:
             name,
             partial(process, *HSISR, "upscale", *paths, "-s", 4, "-o", "out/", *flags),
             partial(process, *GDAL, ",".join(paths), "out.bsq", 4),
-            int(rounds),
             2 * count * bands * (side * 4) ** 2,
+            rounds,
         )
 
 
@@ -221,7 +223,9 @@ def cores(rounds: str = "3") -> Rows:
             finally:
                 busy.kill()
 
-    alone, both, beside = (cost.seconds for cost in in_turn([one, two, disturbed], int(rounds)))
+    alone, both, beside = (
+        cost.seconds for cost in in_turn([one, two, disturbed], int(rounds), int(rounds != "1"))
+    )
     shares = f"{alone / both:.2f}", f"{2 * both / alone - 1:.0%}"
     yield ["ENVI BSQ", f"{alone:.1f}", f"{both:.1f}", *shares, f"{beside:.1f}"]
 

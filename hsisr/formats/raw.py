@@ -53,11 +53,11 @@ class RawArray:
         values = np.ascontiguousarray(values, self.dtype)
         # The box is written as the longest runs that are contiguous in the file.
         outer = 2 if values.shape[2] < self.shape[2] else int(values.shape[1] < self.shape[1])
-        for position in np.ndindex(values.shape[:outer]):
-            corner = [part[at] for part, at in zip(ranges, (*position, 0, 0, 0), strict=False)]
-            first = (corner[0] * self.shape[1] + corner[1]) * self.shape[2] + corner[2]
-            self.file.seek(self.offset + first * self.dtype.itemsize)
-            self.file.write(values[position].data)
+        corners = np.ix_(*(part[: None if axis < outer else 1] for axis, part in enumerate(ranges)))
+        starts = np.ravel_multi_index(corners, self.shape).ravel() * self.dtype.itemsize
+        for start, run in zip(starts.tolist(), values.reshape(len(starts), -1), strict=True):
+            self.file.seek(self.offset + start)
+            self.file.write(run.data)
         self.file.flush()
 
 

@@ -272,12 +272,14 @@ class Model(Interpolation):
         """What the network adds in a window, which it reads with a halo."""
         statistics, device = coarse.statistics, self.device
         context, raw = window.grown(self.tile_halo, coarse.bounds), self.card.raw
+        reach = self.tile_halo - self.network.halo
+        wanted = None if ensemble else window.grown(reach, context).within(context)
         gates = [gate.to(device) for gate in statistics.gates]
         condition = None if statistics.condition is None else statistics.condition.to(device)
 
         def network(images: Tensor, condition: Tensor | None) -> Tensor:
             groups = [images] if raw else images.split(self.card.channels, 1)
-            parts = [self.network(group, self.tail, condition, gates) for group in groups]
+            parts = [self.network(group, self.tail, condition, gates, wanted) for group in groups]
             return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
 
         def restored(fine: Tensor) -> Tensor:

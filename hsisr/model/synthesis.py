@@ -161,7 +161,7 @@ class Synthesis:
             _add_product(fine, added, each.flatten(0, 1))
 
     def batches(self, window: Window, values: int) -> Iterator[Window]:
-        """Parts of a window whose regression weights, or limits, take a few times so many values."""
+        """Parts of a window whose regression or limits take a few times so many values."""
         weights = NEIGHBOURS * max(self.scale**2, NEIGHBOURS // 2)
         return window.runs(4 * values // max(weights, 4 * self.coarse.spectra.shape[3]))
 

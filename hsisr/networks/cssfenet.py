@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hsisr.core.window import Window
 from hsisr.networks.layers import Conv2d, Conv3d, Linear, convolve
 from hsisr.networks.network import Factors, Network, modulated
 from hsisr.networks.settings import CSSFENetSettings
@@ -26,6 +27,7 @@ FEC_KERNELS: dict[str, list[Kernel]] = {
     "e": LINES * 2,
 }
 """The parallel kernels of Figure 2."""
+FDEM_REACH = 2
 
 
 class FEC(nn.Module):
@@ -168,7 +170,7 @@ class CSSFENet(Network):
     @property
     def halo(self) -> int:
         settings = self.settings
-        module = 2 if settings.attention or settings.ssffm == "off" else 4
+        module = FDEM_REACH + (0 if settings.attention or settings.ssffm == "off" else 2)
         return settings.modules * module + (2 if settings.light else 6)
 
     def footprint(self, bands: int, scale: int) -> int:
@@ -187,15 +189,24 @@ class CSSFENet(Network):
         return volume.contiguous(memory_format=torch.channels_last_3d)
 
     def _trunk(
-        self, images: Tensor, factors: Factors, gate: Callable[[int, CSSFEM, Tensor], Tensor]
+        self,
+        images: Tensor,
+        factors: Factors,
+        gate: Callable[[int, CSSFEM, Tensor], Tensor],
+        wanted: Window | None = None,
     ) -> Tensor:
-        """Equations 1 and 2."""
+        """Equations 1 and 2. Each module leaves out what can no longer reach the `wanted` part."""
+        whole = here = Window(0, 0, *images.shape[2:])
         shallow = self._shallow(images)
         x = modulated(shallow, factors, -1)
         earlier: list[Tensor] = []
         for index, block in enumerate(self.blocks):
             assert isinstance(block, CSSFEM)
             x = block.fdem(x)
+            if wanted:
+                needed = wanted.grown(self.halo - 1 - FDEM_REACH * (index + 1), whole)
+                cut, here = needed.within(here).slices, needed
+                x, shallow, *earlier = (part[..., *cut] for part in (x, shallow, *earlier))
             if block.attention is None:
                 x = modulated(block.ssffm(x), factors, index)
             else:
@@ -203,12 +214,23 @@ class CSSFENet(Network):
             if 0 < index <= len(self.dense):
                 x = self.dense[index - 1]([*earlier, x])
             earlier.append(x)
-        return x + modulated(shallow, factors, -2)
+        x = x + modulated(shallow, factors, -2)
+        if here == whole:
+            return x
+        right, bottom = whole.columns - here.columns, whole.rows - here.rows
+        return functional.pad(x, (here.column, right - here.column, here.row, bottom - here.row))
 
-    def features(self, images: Tensor, factors: Factors, gates: Sequence[Tensor] = ()) -> Tensor:
-        return self._trunk(
-            images, factors, lambda i, block, x: gates[i] if gates else block.gate(x)
-        )
+    def features(
+        self,
+        images: Tensor,
+        factors: Factors,
+        gates: Sequence[Tensor] = (),
+        wanted: Window | None = None,
+    ) -> Tensor:
+        if not gates:
+            return self._trunk(images, factors, lambda i, block, x: block.gate(x))
+        light = self.settings.light
+        return self._trunk(images, factors, lambda i, *_: gates[i], wanted if light else None)
 
     def gates(self, patches: Tensor, factors: Factors) -> list[Tensor]:
         found: list[Tensor] = []

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hsisr.core.window import Window
 from hsisr.networks.layers import Conv2d, convolve
 from hsisr.networks.network import Factors, Network, modulated
 from hsisr.networks.settings import FRLGNSettings
@@ -101,7 +102,13 @@ class FRLGN(Network):
             states.append(modulated(state, factors, 2 * t + 1))
         return states
 
-    def features(self, images: Tensor, factors: Factors, gates: Sequence[Tensor] = ()) -> Tensor:
+    def features(
+        self,
+        images: Tensor,
+        factors: Factors,
+        gates: Sequence[Tensor] = (),
+        wanted: Window | None = None,
+    ) -> Tensor:
         """The mean state. Reconstruction is linear, so it yields the mean of the T results."""
         first, *later = self.states(images, factors)
         return sum(later, first) / self.settings.iterations

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
+from hsisr.core.window import Window
 from hsisr.networks.blur_estimator import CONDITION_SIZE, BlurEstimator
 
 Factors = Tensor | None
@@ -62,8 +63,17 @@ class Network(nn.Module, ABC):
         """About how many values it holds at once for each coarse pixel."""
 
     @abstractmethod
-    def features(self, images: Tensor, factors: Factors, gates: Sequence[Tensor] = ()) -> Tensor:
-        """The deep features. Given `gates`, they depend only on pixels within the halo."""
+    def features(
+        self,
+        images: Tensor,
+        factors: Factors,
+        gates: Sequence[Tensor] = (),
+        wanted: Window | None = None,
+    ) -> Tensor:
+        """The deep features. Given `gates`, they depend only on pixels within the halo.
+
+        They need be right only as far as the detail in `wanted` reads them.
+        """
 
     @abstractmethod
     def reconstruct(self, features: Tensor, scale: int) -> Tensor:
@@ -90,9 +100,10 @@ class Network(nn.Module, ABC):
         scale: int,
         condition: Tensor | None = None,
         gates: Sequence[Tensor] = (),
+        wanted: Window | None = None,
     ) -> Tensor:
         """The detail at one of its scales. Without `gates`, each image pools its own."""
-        features = self.features(images, self.factors(condition, scale), gates)
+        features = self.features(images, self.factors(condition, scale), gates, wanted)
         return self.reconstruct(self.deep_features(features), scale)
 
     def channels_last(self) -> "Network":

@@ -1,5 +1,6 @@
 """Training with `--device mps`, on a stand-in."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ def apple_gpu(monkeypatch):
     pools = threads._Pools(1)
     pools.workers.submit(AppleGpu().__enter__).result()
     monkeypatch.setattr(threads, "_apple_pools", lambda process: pools)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.backends.mps, "is_available", cache(lambda: True))
     yield AppleGpu()
     pools.workers.submit(AppleGpu().__exit__, None, None, None).result()
     pools.workers.shutdown()
