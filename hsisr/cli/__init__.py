@@ -81,4 +81,5 @@ def run() -> None:
     try:
         main()
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # Training loads it, and it reports what is not collected.
+            gc.freeze()

@@ -134,7 +134,7 @@ def test_a_stopped_and_resumed_run_ends_where_an_unbroken_one_does(cli, stop, re
         assert process.poll() is None
         time.sleep(0.01)
     process.send_signal(stop)
-    assert ("--resume" in process.communicate()[1]) == (stop == signal.SIGINT)
+    assert process.communicate()[1].endswith("--resume to continue.\n") == (stop == signal.SIGINT)
     assert 0 < folder.load()[0].step < 40
     assert cli(*arguments, "--out", "broken", "--resume").code == 0
     for name in ("checkpoint.safetensors", "weights.safetensors"):
