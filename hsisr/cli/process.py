@@ -2,9 +2,9 @@
 
 import ctypes
 import os
-import sys
+import platform
 
-M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
+M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = 1, -1, -4, -8
 
 
 def wait_without_spinning() -> None:
@@ -18,8 +18,9 @@ def reuse_freed_memory() -> None:
 
     All threads share one heap, because no other can hold a block of over 64 MiB.
     """
-    if sys.platform == "linux":
+    if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_TRIM_THRESHOLD, 2**30)
         mallopt(M_MMAP_MAX, 0)
         mallopt(M_ARENA_MAX, 1)
+        mallopt(M_MXFAST, 0)  # Small scraps would keep freed neighbours from merging.

@@ -30,7 +30,12 @@ from hsisr.model.module import Interpolation, Model
 from hsisr.model.sample import take_sample
 from hsisr.model.statistics import SceneStatistics
 from hsisr.model.tensors import map_tensors
-from hsisr.runtime.device import choose_device, fastest_precision, is_out_of_memory
+from hsisr.runtime.device import (
+    choose_device,
+    fastest_precision,
+    is_out_of_memory,
+    release_freed_memory,
+)
 from hsisr.runtime.options import Options
 from hsisr.runtime.plan import Plan
 from hsisr.runtime.preparation import on_device, prepare_strip
@@ -139,12 +144,14 @@ class Enlargement:
             halo = self._margins(output, statistics)[2]
             return read_measurements(self.source, window.grown(halo, self.source.bounds))
 
+        release = release_freed_memory if len(windows) > 1 else lambda: None
         coming = [workers.submit(read, windows[0])]
         try:
             for index, window in enumerate(windows):
                 strip = workers.submit(
                     self._strip, output, statistics, workers, window, coming
                 ).result()
+                release()
                 coming += [workers.submit(read, ahead) for ahead in windows[index + 1 : index + 2]]
                 size = self.scale**2 * bands * dtype.itemsize
                 workers.each(
@@ -152,6 +159,7 @@ class Enlargement:
                 )
                 done.add(window)
                 del strip
+                release()
         except Exception:
             wait(coming)
             raise

@@ -9,11 +9,11 @@ import torch
 from hsisr.core.errors import HsisrError
 from hsisr.core.window import Window
 
-STRIP_BYTES = 2**28
+STRIP_BYTES = 352 * 2**20
 """With torch's CUDA build, which takes 580 MiB itself, two workers then stay under 1.5 GiB."""
 STRIP_ROWS = (64, 240)
 CPU_BLOCK_BYTES, GPU_BLOCK_BYTES = 24 * 2**20, 2**27
-CPU_TILE_BYTES, GPU_TILE_BYTES = 96 * 2**20, 2**32
+CPU_TILE_BYTES, GPU_TILE_BYTES = 2**26, 2**32
 """What the network may hold at a time, for each worker."""
 CPU_CHUNK_VALUES, GPU_CHUNK_VALUES = 2**19, 2**26
 """Fine values made at a time. On a CPU they should stay in the cache until they are stored."""
