@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from hsisr.core.window import Window
 from hsisr.networks.layers import Conv2d, Conv3d, Linear, convolve
-from hsisr.networks.network import Factors, Network, modulated
+from hsisr.networks.network import Factors, Network, in_place_of, modulated
 from hsisr.networks.settings import CSSFENetSettings
 
 Kernel = tuple[int, int, int]
@@ -214,11 +214,7 @@ class CSSFENet(Network):
             if 0 < index <= len(self.dense):
                 x = self.dense[index - 1]([*earlier, x])
             earlier.append(x)
-        x = x + modulated(shallow, factors, -2)
-        if here == whole:
-            return x
-        right, bottom = whole.columns - here.columns, whole.rows - here.rows
-        return functional.pad(x, (here.column, right - here.column, here.row, bottom - here.row))
+        return in_place_of(x + modulated(shallow, factors, -2), here, whole)
 
     def features(
         self,

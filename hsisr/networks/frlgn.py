@@ -13,8 +13,10 @@ from torch.nn import functional
 
 from hsisr.core.window import Window
 from hsisr.networks.layers import Conv2d, convolve
-from hsisr.networks.network import Factors, Network, modulated
+from hsisr.networks.network import Factors, Network, in_place_of, modulated
 from hsisr.networks.settings import FRLGNSettings
+
+LGSB_REACH = 6
 
 
 def band_groups(bands: int, groups: int) -> Tensor:
@@ -84,23 +86,31 @@ class FRLGN(Network):
 
     @property
     def halo(self) -> int:
-        return 6 * self.settings.iterations + 2
+        return LGSB_REACH * self.settings.iterations + 2
 
     def footprint(self, bands: int, scale: int) -> int:
         settings = self.settings
         states = 4 * (settings.iterations + 3) + 4 * settings.groups
         return settings.width * max(states, 0 if settings.light else 2 * scale**2)
 
-    def states(self, images: Tensor, factors: Factors) -> list[Tensor]:
-        """The hidden state after each of the T iterations."""
+    def states(
+        self, images: Tensor, factors: Factors, wanted: Window | None = None
+    ) -> list[Tensor]:
+        """The hidden state after each of the T iterations, as far as it can reach `wanted`."""
+        whole = here = Window(0, 0, *images.shape[2:])
         grouped = torch.cat([images[:, group] for group in self.groups])
         embedded = self.head(grouped.contiguous(memory_format=torch.channels_last))
         by_group = None if factors is None else factors.repeat(1, len(self.groups), 1)
         states: list[Tensor] = []
         for t in range(self.settings.iterations):
+            if wanted:
+                needed = wanted.grown(self.halo - 1 - LGSB_REACH * t, whole)
+                cut, here = needed.within(here), needed
+                embedded = embedded[..., *cut.slices]
+                states = [state[..., *cut.scaled(2).slices] for state in states]
             state = self.lgsb(modulated(embedded, by_group, 2 * t), states[-1] if t else None)
             states.append(modulated(state, factors, 2 * t + 1))
-        return states
+        return [in_place_of(state, here.scaled(2), whole.scaled(2)) for state in states]
 
     def features(
         self,
@@ -110,7 +120,7 @@ class FRLGN(Network):
         wanted: Window | None = None,
     ) -> Tensor:
         """The mean state. Reconstruction is linear, so it yields the mean of the T results."""
-        first, *later = self.states(images, factors)
+        first, *later = self.states(images, factors, wanted if self.settings.light else None)
         return sum(later, first) / self.settings.iterations
 
     def reconstruct(self, features: Tensor, scale: int) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from hsisr.core.window import Window
 from hsisr.networks.blur_estimator import CONDITION_SIZE, BlurEstimator
@@ -19,6 +20,14 @@ def modulated(features: Tensor, factors: Factors, place: int) -> Tensor:
         return features
     here = factors[place].to(features.dtype)
     return features * here.view(*here.shape, *[1] * (features.ndim - 2))
+
+
+def in_place_of(features: Tensor, part: Window, whole: Window) -> Tensor:
+    """The features of a part of an image, with zeros for the rest."""
+    if part == whole:
+        return features
+    right, bottom = whole.columns - part.columns, whole.rows - part.rows
+    return functional.pad(features, (part.column, right - part.column, part.row, bottom - part.row))
 
 
 class Network(nn.Module, ABC):
