@@ -4,9 +4,7 @@ The parts are reading, neon and prisma. Files go to the temporary folder, which 
 the last. Linux only, for the peak memory.
 """
 
-import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -19,6 +17,7 @@ import numpy as np
 
 import hsisr
 from benchmarks.scenes import make_values
+from benchmarks.timing import in_turn, process
 from hsisr.sensor.blur import Blur
 from hsisr.sensor.resample import reduce
 from tests import standins
@@ -55,19 +54,9 @@ def reading(*names: str) -> None:
 
 
 def upscale(label: str, *arguments: object) -> None:
-    """The peak is polled: a child's rusage would count its parent's memory too."""
-    command = [sys.executable, "-m", "hsisr", "upscale", *map(str, arguments), "-o", "out.tif"]
-    before, peak = os.times(), 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
-        while child.poll() is None:
-            status = Path(f"/proc/{child.pid}/status").read_text().partition("VmHWM:")[2]
-            peak = max([peak, *map(int, status.split()[:1])])
-            time.sleep(0.02)
-    if child.returncode:
-        raise SystemExit(f"{command} failed")
-    _, _, user, system, wall = np.subtract(os.times(), before)
-    print(f"{label}: {wall:.1f} s, {user + system:.1f} CPU s, {peak / 1024:.0f} MiB", flush=True)
-    Path("out.tif").unlink()
+    command = [sys.executable, "-m", "hsisr", "upscale", *arguments, "-o", "out.tif"]
+    ((seconds, cpu, peak),) = in_turn([partial(process, *command)], 1)
+    print(f"{label}: {seconds:.1f} s, {cpu:.1f} CPU s, {peak:.0f} MiB", flush=True)
 
 
 def _flight_line(repeats: int) -> Path:

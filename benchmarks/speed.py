@@ -116,9 +116,9 @@ def made(side: int, bands: int, suffix: str, compress: bool = False, gaps: bool 
 def against(
     name: str, ours: Callable[[], object], theirs: Callable[[], object], size: int, rounds: str
 ) -> list[str]:
-    """A row under `HEADINGS`. `size` is the output's, in bytes. A lone round has no warm-up."""
+    """A row under `HEADINGS`. `size` is the output's, in bytes."""
     works = [ours, theirs, partial(write_bytes, Path("out"), size)]
-    own, other, floor = in_turn(works, int(rounds), int(rounds != "1"))
+    own, other, floor = in_turn(works, int(rounds))
     times = [f"{cost.seconds:.1f} ({cost.cpu:.1f})" for cost in (own, other)]
     rest = [f"{own.seconds / other.seconds:.2f}", f"{floor.seconds:.1f}", f"{own.peak:.0f}"]
     return [name, *times, *(cell.replace("nan", "") for cell in rest)]
@@ -170,7 +170,7 @@ def guide(side: str = "600", scale: str = "4", rounds: str = "3") -> Rows:
             gdal_pansharpened, *map(Path, ("cube.bsq", "pan.tif", "out.bsq"))
         ),
     }
-    costs = in_turn([*works.values()], int(rounds), int(rounds != "1"))
+    costs = in_turn([*works.values()], int(rounds))
     for name, cost in zip(works, costs, strict=True):
         ratios = [f"{cost.seconds / other.seconds:.2f}" for other in costs[::2]]
         peak = f"{cost.peak:.0f}".replace("nan", "")
@@ -223,9 +223,7 @@ def cores(rounds: str = "3") -> Rows:
             finally:
                 busy.kill()
 
-    alone, both, beside = (
-        cost.seconds for cost in in_turn([one, two, disturbed], int(rounds), int(rounds != "1"))
-    )
+    alone, both, beside = (cost.seconds for cost in in_turn([one, two, disturbed], int(rounds)))
     shares = f"{alone / both:.2f}", f"{2 * both / alone - 1:.0%}"
     yield ["ENVI BSQ", f"{alone:.1f}", f"{both:.1f}", *shares, f"{beside:.1f}"]
 

@@ -24,11 +24,12 @@ def _clocks() -> np.ndarray:
     return np.array([time.perf_counter(), time.process_time() + sum(children)])
 
 
-def in_turn(works: Sequence[Callable[[], object]], rounds: int, warm_ups: int = 1) -> list[Cost]:
+def in_turn(works: Sequence[Callable[[], object]], rounds: int) -> list[Cost]:
     """Each one's median times. Taking turns, they meet the machine in the same state.
 
-    Files and folders named `out` are removed before each.
+    Several rounds follow a warm-up. Files and folders named `out` are removed before each turn.
     """
+    warm_ups = int(rounds > 1)
     costs = np.empty((warm_ups + rounds, len(works), 3))
     for turn in np.ndindex(costs.shape[:2]):
         for path in Path().glob("out*"):

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from hsisr.cli import main
-from hsisr.cli.process import reuse_freed_memory, wait_without_spinning
+from hsisr.runtime.heap import reuse_freed_memory
+from hsisr.runtime.launch import wait_without_spinning
 
 wait_without_spinning()
 reuse_freed_memory()

@@ -252,9 +252,10 @@ def _to_file(
         shape = (window.rows * scale, window.columns * scale, source.shape[2])
         check_same_shape(shape, f"The enlargement of {source.name}", truth)
 
-    written = job.to_file(destination, window, uncertainty, progress, area)
+    sample, context = checks.match_windows(job, window)
+    written = job.to_file(destination, window, context, uncertainty, progress, area)
     profile, seconds = written.profile, time.perf_counter() - start
-    match = checks.match_to_input(job, window)
+    match = checks.match_to_input(job, sample, context, written.sample)
     done = checks.UpscaleSummary(
         destination.path,
         profile.shape,

@@ -13,11 +13,11 @@ import typer
 from hsisr.cli import degrade, demo, evaluate, info, metrics, models, train, upscale
 from hsisr.cli.command import Command
 from hsisr.cli.failure import FAILURES, report_failure
-from hsisr.cli.process import reuse_freed_memory, wait_without_spinning
 from hsisr.cli.terminal import say, warn
 from hsisr.core.errors import HsisrWarning
 from hsisr.core.version import __version__
-from hsisr.runtime.launch import stop_signals
+from hsisr.runtime.heap import reuse_freed_memory
+from hsisr.runtime.launch import stop_signals, wait_without_spinning
 
 app = typer.Typer(
     help="Sharpen hyperspectral cubes x2 to x16 with pretrained networks.",

@@ -74,6 +74,15 @@ def as_floats(source: Source, window: Window) -> np.ndarray:
     return values
 
 
+def filled_from_nearest(plane: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    """One band with the nearest valid value in each gap, or with zeros if it has none."""
+    from scipy.ndimage import distance_transform_edt
+
+    if gaps.all():
+        return np.zeros_like(plane)
+    return plane[*distance_transform_edt(gaps, None, False, True)] if gaps.any() else plane
+
+
 def strips(source: Source, block: int | None = None) -> Iterator[Window]:
     """Windows of bounded size that cover the source: wide ones, or whole squares of `block`."""
     pixels, step = SCAN_VALUES // source.shape[2], block or 1

@@ -10,6 +10,8 @@ from hsisr.core.errors import FormatError
 from hsisr.core.georeference import ControlPoint, Georeference
 
 PROVENANCE_PREFIX = "hsisr_"
+RECORD = "hsisr_metadata"
+"""The name under which a file holds `Metadata.to_record`."""
 RECORD_VERSION = 1
 
 PER_BAND = ("wavelengths", "fwhm", "band_names", "good_bands", "scales", "offsets", "band_tags")

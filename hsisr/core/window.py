@@ -47,10 +47,11 @@ class Window:
         right = max(self.column + self.columns, other.column + other.columns)
         return Window(row, column, bottom - row, right - column)
 
-    def grown(self, margin: int, bounds: "Window") -> "Window":
-        """With a margin on each side, as far as `bounds` allow."""
+    def grown(self, margin: int, bounds: "Window | None") -> "Window":
+        """With a margin on each side, as far as any `bounds` allow."""
         rows, columns = self.rows + 2 * margin, self.columns + 2 * margin
-        return Window(self.row - margin, self.column - margin, rows, columns).clipped(bounds)
+        window = Window(self.row - margin, self.column - margin, rows, columns)
+        return window.clipped(bounds) if bounds else window
 
     def centred(self, side: int, bounds: "Window") -> "Window":
         """A square about the same middle, moved and cut to lie within `bounds`."""

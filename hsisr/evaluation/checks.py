@@ -67,20 +67,27 @@ def _sample(job: Job, window: Window, side: int) -> Window:
     """A square of the window that has data, near the middle if that has."""
     if job.guide and window.clipped(job.guide.overlap).area:
         window = window.clipped(job.guide.overlap)
+    job.enlargement.measure()
     patches = (patch.clipped(window) for patch in job.enlargement.patches)
     return next((patch for patch in patches if patch.area), window).centred(side, window)
 
 
-def match_to_input(job: Job, window: Window) -> Match | None:
-    """Reduce a sample of the result again, and compare it with the input."""
-    scale, named = job.options.scale, job.blur
-    blurs = [named] if named else [Blur(kind) for kind in BLURS]
+def _match_blurs(job: Job) -> list[Blur]:
+    return [job.blur] if job.blur else [Blur(kind) for kind in BLURS]
+
+
+def match_windows(job: Job, window: Window) -> tuple[Window, Window]:
+    """A sample of a window, and the context whose result `match_to_input` needs for it."""
     sample = _sample(job, window, MATCH_SIDE)
-    context = sample.grown(max(blur.reach for blur in blurs), job.source.bounds)
-    fine, coarse = job.to_memory(context), as_floats(job.source, sample)
+    return sample, sample.grown(max(blur.reach for blur in _match_blurs(job)), job.source.bounds)
+
+
+def match_to_input(job: Job, sample: Window, context: Window, fine: Source) -> Match | None:
+    """Reduce the context's result again, and compare the sample with the input."""
+    scale, coarse = job.options.scale, as_floats(job.source, sample)
     level = math.sqrt(np.square(coarse[np.isfinite(coarse)], dtype=float).sum())
     matches = []
-    for blur in blurs:
+    for blur in _match_blurs(job):
         with degrade(fine, Degradation(scale, blur)) as reduced:
             error = reduced.read(sample.within(context)) - coarse
         if len(error := error[np.isfinite(error)]):

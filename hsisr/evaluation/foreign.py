@@ -7,12 +7,11 @@ from itertools import chain
 
 import numpy as np
 import torch
-from scipy.ndimage import distance_transform_edt
 from torch import nn
 
 from hsisr.core.cube import Cube, Source
 from hsisr.core.errors import HsisrError
-from hsisr.core.gaps import as_floats
+from hsisr.core.gaps import as_floats, filled_from_nearest
 from hsisr.runtime.device import choose_device, full_float32
 from hsisr.runtime.options import Options
 
@@ -37,19 +36,11 @@ def _placed(module: nn.Module, device_name: str) -> tuple[nn.Module, torch.devic
     return (module if device == own else copy.deepcopy(module).to(device)), device
 
 
-def _fill(bands: np.ndarray, gaps: np.ndarray) -> None:
-    """Give each gap of (bands, H, W) the nearest value of its band, or zero if that has none."""
-    for band, missing in zip(bands, gaps, strict=True):
-        if missing.all():
-            band[:] = 0
-        elif missing.any():
-            band[:] = band[*distance_transform_edt(missing, None, False, True)]
-
-
 def enlarged_by(module: nn.Module, name: str, coarse: Source, options: Options) -> Cube:
     """The module's result in the cube's unit, with the cube's gaps."""
     scale, bands = options.scale, as_floats(coarse, coarse.bounds).transpose(2, 0, 1)
-    _fill(bands, gaps := np.isnan(bands))
+    gaps = np.isnan(bands)
+    bands = np.stack([*map(filled_from_nearest, bands, gaps)])
     peak = top if (top := bands.max()) > 0 else bands.dtype.type(1)
     batch = torch.from_numpy((bands / peak).astype(np.float32, order="C"))[None]
     module, device = _placed(module, options.device)

@@ -171,3 +171,19 @@ class MemorySink(Sink):
 
     def write(self, window: Window, values: np.ndarray) -> None:
         self.data[window.slices] = values  # NumPy skips this where `values` is that very view.
+
+
+class TappedSink(Sink):
+    """Passes everything on to another sink, and keeps a copy of one window as `data`."""
+
+    def __init__(self, sink: Sink, window: Window, profile: OutputProfile) -> None:
+        self.sink, self.window, self.layout, self.block = sink, window, sink.layout, sink.block
+        self.data = np.empty((window.rows, window.columns, profile.shape[2]), profile.dtype)
+
+    def buffer(self, window: Window, bands: int, dtype: np.dtype) -> np.ndarray:
+        return self.sink.buffer(window, bands, dtype)
+
+    def write(self, window: Window, values: np.ndarray) -> None:
+        if (part := window.clipped(self.window)).area:
+            self.data[part.within(self.window).slices] = values[part.within(window).slices]
+        self.sink.write(window, values)

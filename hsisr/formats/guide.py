@@ -11,7 +11,7 @@ import numpy as np
 
 from hsisr.core.cube import Cube, Part, Source
 from hsisr.core.errors import HsisrError, UsageError
-from hsisr.core.gaps import as_floats
+from hsisr.core.gaps import as_floats, filled_from_nearest
 from hsisr.core.geolocation import centres
 from hsisr.core.metadata import Metadata
 from hsisr.core.window import Window
@@ -81,13 +81,9 @@ class _Regridded:
         index = np.nan_to_num(places.T - (needed.row, needed.column), nan=-9).T - 0.5
         sigma = PIXEL_SIGMA * math.sqrt(max(self.shrinking**2 - 1, 0))
         for band, plane in enumerate(as_floats(self.source, needed).T if needed.area else ()):
-            if (gaps := np.isnan(plane := plane.T)).all():
-                continue
-            if gaps.any():
-                plane = plane[*ndimage.distance_transform_edt(gaps, None, False, True)]
-            values = ndimage.map_coordinates(
-                ndimage.gaussian_filter(plane, sigma), index, mode="reflect"
-            )
+            gaps = np.isnan(plane.T)
+            smooth = ndimage.gaussian_filter(filled_from_nearest(plane.T, gaps), sigma)
+            values = ndimage.map_coordinates(smooth, index, mode="reflect")
             missing = ndimage.map_coordinates(gaps, index, order=0, mode="grid-constant", cval=1)
             sampled[band] = np.where(missing, np.nan, values)
         return sampled.T.reshape(block.rows, block.columns, -1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hsisr.core.cube import Cube, Source
 from hsisr.core.errors import FormatError
-from hsisr.core.metadata import Metadata
+from hsisr.core.metadata import PROVENANCE_PREFIX, Metadata
 from hsisr.formats.adjustment import Masked
 from hsisr.formats.band_axis import check_band_axis
 from hsisr.formats.base import ReadOptions, StoredCube, layout_with_bands_at
@@ -15,7 +15,7 @@ from hsisr.formats.sidecars import add_sidecars
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".webp")
 PNG_DEPTH_BYTE = 24
-MADE_BY = "hsisr_version"
+MADE_BY = f"{PROVENANCE_PREFIX}version"
 """The key of the text that marks a picture as hsisr's own."""
 
 

@@ -19,8 +19,6 @@ from hsisr.formats.envi.header import read_metadata
 from hsisr.formats.raw import RawArray
 
 STALE_ATTRIBUTES = ("hsisr_", "transform", "geotransform", "res", "actual_range", "statistics_")
-SPECTRAL_LAYOUTS = ("brc", "rbc", "rcb")
-"""By spectral's codes for BSQ, BIL and BIP."""
 
 
 def is_instance(value: Any, library: str, name: str) -> bool:
@@ -140,7 +138,8 @@ def open_spectral_image(image: Any) -> Source:
         )
         tags = {key: value for key, value in metadata.tags.items() if key != DIVISOR}
         return Cube(np.asarray(image), replace(metadata, nodata=nodata, tags=tags))
-    layout, dtype = SPECTRAL_LAYOUTS[image.interleave], np.dtype(image.dtype)
+    # spectral's codes for BSQ, BIL and BIP are the places of the band axis.
+    layout, dtype = layout_with_bands_at(image.interleave), np.dtype(image.dtype)
     shape = [image.shape[axis] for axis in permutation(AXES, layout)]
 
     def array(cube: StoredCube) -> RawArray:

@@ -41,7 +41,7 @@ def orientations(
         yield network(flipped.mT, swapped).mT.flip(axes)
 
 
-def by_coarse_pixel(fine: Tensor, made: int, scale: int, part: Window) -> Tensor:
+def resampled(fine: Tensor, made: int, scale: int, part: Window) -> Tensor:
     """A part of (N, C, H * made, W * made), resampled to (N, rows, columns, scale * scale, C)."""
     fine = fine.float()
     if made != scale:

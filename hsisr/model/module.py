@@ -25,7 +25,7 @@ from hsisr.model.coarse import Coarse, prepare
 from hsisr.model.components import INPUT_REACH, NetworkInput, component_input, raw_input
 from hsisr.model.consistency import Consistency, in_turn
 from hsisr.model.defects import Mask
-from hsisr.model.detail import Detail, by_coarse_pixel, disagreement, orientations
+from hsisr.model.detail import Detail, disagreement, orientations, resampled
 from hsisr.model.guide.addition import Addition, guide_addition
 from hsisr.model.guide.pair import Pair, measure_pair
 from hsisr.model.guide.warp import GuideReader, Warp, reader_of
@@ -273,7 +273,7 @@ class Model(Interpolation):
         statistics, device = coarse.statistics, self.device
         context, raw = window.grown(self.tile_halo, coarse.bounds), self.card.raw
         reach = self.tile_halo - self.network.halo
-        wanted = None if ensemble else window.grown(reach, context).within(context)
+        wanted = None if ensemble or raw else window.grown(reach, context).within(context)
         gates = [gate.to(device) for gate in statistics.gates]
         condition = None if statistics.condition is None else statistics.condition.to(device)
 
@@ -283,7 +283,7 @@ class Model(Interpolation):
             return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
 
         def restored(fine: Tensor) -> Tensor:
-            fine = by_coarse_pixel(fine, self.tail, self.scale, window.within(context))
+            fine = resampled(fine, self.tail, self.scale, window.within(context))
             fine, back = fine.to(given.back), given.back
             return (fine * back).nan_to_num(0, 0, 0) if raw else fine @ back[:, *window.slices]
 

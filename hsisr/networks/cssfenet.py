@@ -225,8 +225,7 @@ class CSSFENet(Network):
     ) -> Tensor:
         if not gates:
             return self._trunk(images, factors, lambda i, block, x: block.gate(x))
-        light = self.settings.light
-        return self._trunk(images, factors, lambda i, *_: gates[i], wanted if light else None)
+        return self._trunk(images, factors, lambda i, *_: gates[i], wanted)
 
     def gates(self, patches: Tensor, factors: Factors) -> list[Tensor]:
         found: list[Tensor] = []

@@ -120,7 +120,7 @@ class FRLGN(Network):
         wanted: Window | None = None,
     ) -> Tensor:
         """The mean state. Reconstruction is linear, so it yields the mean of the T results."""
-        first, *later = self.states(images, factors, wanted if self.settings.light else None)
+        first, *later = self.states(images, factors, wanted)
         return sum(later, first) / self.settings.iterations
 
     def reconstruct(self, features: Tensor, scale: int) -> Tensor:

@@ -81,7 +81,7 @@ class Network(nn.Module, ABC):
     ) -> Tensor:
         """The deep features. Given `gates`, they depend only on pixels within the halo.
 
-        They need be right only as far as the detail in `wanted` reads them.
+        They need be right only as far as a light tail reads them for the detail in `wanted`.
         """
 
     @abstractmethod

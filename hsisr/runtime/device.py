@@ -1,7 +1,5 @@
 """Which device computes, and in what precision."""
 
-import ctypes
-import platform
 import re
 import threading
 import warnings
@@ -70,12 +68,6 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     except (AttributeError, RuntimeError, TypeError):
         fast = False
     return torch.bfloat16 if fast else torch.float
-
-
-def release_freed_memory() -> None:
-    """Give the holes in glibc's heap back. Tensors of other sizes could not use them."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -30,12 +30,8 @@ from hsisr.model.module import Interpolation, Model
 from hsisr.model.sample import take_sample
 from hsisr.model.statistics import SceneStatistics
 from hsisr.model.tensors import map_tensors
-from hsisr.runtime.device import (
-    choose_device,
-    fastest_precision,
-    is_out_of_memory,
-    release_freed_memory,
-)
+from hsisr.runtime.device import choose_device, fastest_precision, is_out_of_memory
+from hsisr.runtime.heap import release_freed_memory
 from hsisr.runtime.options import Options
 from hsisr.runtime.plan import Plan
 from hsisr.runtime.preparation import on_device, prepare_strip
@@ -240,7 +236,7 @@ class Enlargement:
     ) -> list[Window]:
         """The parts of the scene, cut into strips that fit the memory.
 
-        Only what a strip keeps is counted. The rest reuses the memory of the network's tiles.
+        Only what a strip keeps is counted; tiles and blocks have their own budgets.
         """
         bands = self.source.shape[2]
         floats = bands * (2 if statistics.blurs else 1)

@@ -13,7 +13,7 @@ from hsisr.core.metadata import Metadata
 from hsisr.core.progress import Progress, silent
 from hsisr.core.version import __version__
 from hsisr.core.window import Window
-from hsisr.formats.base import MemorySink, OutputProfile, Sink
+from hsisr.formats.base import MemorySink, OutputProfile, Sink, TappedSink
 from hsisr.formats.conversion import Destination, copy
 from hsisr.formats.guide import Guide
 from hsisr.formats.scratch import Scratch
@@ -31,6 +31,8 @@ from hsisr.sensor.blur import Blur
 class Written:
     profile: OutputProfile
     notes: list[str]
+    sample: Cube
+    """The result in the window that was asked for, in the input's own geometry."""
 
 
 class Job:
@@ -190,12 +192,14 @@ class Job:
     def to_file(
         self,
         destination: Destination,
-        window: Window | None = None,
+        window: Window,
+        sample: Window,
         uncertainty: Path | None = None,
         progress: Progress = silent,
         area: MapArea | None = None,
     ) -> Written:
-        source, window = self.source, window or self.source.bounds
+        """Write a window's result. That of the `sample` is kept, or else computed afterwards."""
+        source, scale = self.source, self.options.scale
         encoding = self.encoding(destination.dtype_for(source), window, bool(area))
         profile = self.profile(window, encoding)
         profile = destination.described(area.profile(profile) if area else profile)
@@ -209,12 +213,15 @@ class Job:
                 )
 
             spread = create(uncertainty, _map_like(profile)) if uncertainty else None
-            sink = create(destination.path, profile)
-            self._run(Output(window, sink, encoding, spread), progress, area)
+            sink, tap = create(destination.path, profile), None
+            if not area and sample.clipped(window) == sample:
+                tap = TappedSink(sink, sample.within(window).scaled(scale), profile)
+            self._run(Output(window, tap or sink, encoding, spread), progress, area)
+        kept = Cube(tap.data, profile.metadata) if tap else self.to_memory(sample)
         notes = [*sink.notes, *self.notes]
         if encoding.dtype != (wanted := destination.dtype or source.dtype):
             notes.append(f"This format lacks {wanted}, so the values are {encoding.dtype}.")
-        return Written(profile, notes)
+        return Written(profile, notes, kept)
 
 
 def _map_like(cube: OutputProfile) -> OutputProfile:

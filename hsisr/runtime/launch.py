@@ -1,4 +1,4 @@
-"""How this process was started: its place in a torchrun job, and the signals that it heeds."""
+"""How this process starts: its place in a torchrun job, its signals and its idle threads."""
 
 import os
 import signal
@@ -19,6 +19,12 @@ def place() -> Place:
     if "TORCHELASTIC_RUN_ID" not in os.environ:
         return Place()
     return Place(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
+
+
+def wait_without_spinning() -> None:
+    """Let idle threads of OpenMP and OpenBLAS sleep. Call it before NumPy or torch is imported."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 def stop_signals() -> list[signal.Signals]:

@@ -7,7 +7,6 @@ another process wants a core.
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -141,16 +140,17 @@ def behind(task: Callable[..., None]) -> Iterator[Callable[..., None]]:
 
     A caller waits only for the call before its own, and then meets any failure of that.
     """
-    pending: deque[Future[None]] = deque()
+    last: Future[None] | None = None
     lock = threading.Lock()
     with ThreadPoolExecutor(1) as thread:
 
         def queue(*arguments: Any) -> None:
+            nonlocal last
             with lock:
-                pending.append(thread.submit(task, *arguments))
-                if len(pending) > 1:
-                    pending.popleft().result()
+                before, last = last, thread.submit(task, *arguments)
+                if before:
+                    before.result()
 
         yield queue
-        for call in pending:
-            call.result()
+        if last:
+            last.result()

@@ -195,14 +195,16 @@ def test_torchrun_shares_the_files_out(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of resident memory")
 def test_memory_is_bounded_whatever_the_size_of_the_output(tmp_path):
     write_envi(tmp_path / "a.img", np.tile(scene(50, 50, 100, "int16"), (6, 6, 1)))
+    # The libraries' own size depends on torch's build, so the peak counts from after their import.
+    peak = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     code = (
-        "import hsisr; hsisr.upscale('a.hdr', 8, 'b.hdr', model='bicubic');"
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        f"import hsisr, hsisr.runtime.job; {peak};"
+        f"hsisr.upscale('a.hdr', 8, 'b.hdr', model='bicubic'); {peak}"
     )
-    peak = int(subprocess.check_output([sys.executable, "-c", code])) * 1024
+    idle, working = map(int, subprocess.check_output([sys.executable, "-c", code]).split())
     size = Path("b.img").stat().st_size
     Path("b.img").unlink()
-    assert peak < 0.8 * size
+    assert 1024 * (working - idle) < 0.5 * size
 
 
 @pytest.mark.parametrize("scale", [3, 7, 12])
@@ -224,3 +226,19 @@ def test_a_blur_that_the_scene_rules_out_is_weakened_with_a_note(cli):
     assert (
         hsisr.read(record["output"]).metadata.provenance["blur_undone"] == record["match"]["blur"]
     )
+
+
+@pytest.mark.parametrize("window", [None, (3, 2, 12, 9)])
+@pytest.mark.parametrize("output", ["b.bsq", "b.tif", "b.mat"])
+def test_the_match_is_that_of_the_written_values(output, window):
+    values = scene(24, 20, 6, "int16")
+    done = hsisr.upscale(values, 4, output, blur="box", window=window)
+    row, column, rows, columns = window or (0, 0, 24, 20)
+    reduced = hsisr.degrade(output, 4, blur="box", dtype="float32").data
+    side = np.s_[row : row + rows, column : column + columns]
+    assert done.match.rmse == pytest.approx(np.sqrt(np.mean((reduced - values[side]) ** 2)), 1e-3)
+
+
+def test_a_window_at_which_the_blur_reaches_outside_still_has_a_match():
+    done = hsisr.upscale(scene(40, 40), 2, "b.tif", blur="bicubic", window=(10, 10, 3, 3))
+    assert done.match.relative < 0.02

@@ -50,7 +50,7 @@ def test_the_cube_is_found_among_other_variables(save, variables):
 
 def test_tall_compressed_chunks_are_read(monkeypatch):
     monkeypatch.setattr(mat_variables, "TALLEST_CHUNK", 2)
-    monkeypatch.setattr(mat_variables, "SLAB_VALUES", 1)
+    monkeypatch.setattr("hsisr.formats.hdf.chunks.SLAB_VALUES", 1)
     save_v73("a.mat", {"cube": VALUES}, chunks=(4, 2, 9), compression="gzip")
     assert (hsisr.read("a.mat").data == VALUES).all()
 

@@ -14,9 +14,9 @@ def test_an_imagej_stack_comes_back_as_one_in_strips(compress):
     described = {"axes": "CYX", "unit": "micron", "Labels": NAMES}
     tifffile.imwrite("a.tif", PAGES, imagej=True, resolution=(2, 4), metadata=described)
     hsisr.upscale("a.tif", 4, "b.tif", compress=compress)
+    hsisr.upscale("a.tif", 4, "c.bsq")  # Another layout may round differently.
     with tifffile.TiffFile("b.tif") as tiff:
-        expected = hsisr.upscale("a.tif", 4).data.astype(int)
-        assert abs(tiff.asarray().transpose(1, 2, 0) - expected).max() <= 1
+        assert np.array_equal(tiff.asarray().transpose(1, 2, 0), hsisr.read("c.bsq").data)
         assert (tiff.pages.first.is_tiled, tiff.pages.first.resolution) == (False, (8, 16))
         assert (tiff.imagej_metadata["unit"], tiff.imagej_metadata["Labels"]) == ("micron", NAMES)
 

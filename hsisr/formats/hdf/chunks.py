@@ -1,15 +1,17 @@
 """Reads and writes the chunks of an HDF5 cube directly, several times as fast as by slicing."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from hsisr.core.window import Window
-from hsisr.formats.base import AXES, Box, box, permutation
+from hsisr.formats.base import AXES, Box, OutputProfile, box, permutation
 
 CHUNK = 256
+SLAB_VALUES = 2**23
 DEFLATE, SHUFFLE = 1, 2
 FEWEST_VALUES = 2**13
 """In smaller chunks, Python's own work outweighs the faster decoder."""
@@ -68,6 +70,36 @@ class Deflated:
 
 def _from(corner: Sequence[int], index: Box) -> Box:
     return tuple(slice(s.start - n, s.stop - n) for s, n in zip(index, corner, strict=True))
+
+
+def slabs(shape: Sequence[int], chunks: Sequence[int]) -> Iterator[Box]:
+    """Boxes of whole chunks that cover an array, each as long as its last axis."""
+    depth, width, _ = chunks
+    width *= max(SLAB_VALUES // (depth * width * shape[2]), 1)
+    for first in range(0, shape[0], depth):
+        for second in range(0, shape[1], width):
+            yield np.s_[first : first + depth, second : second + width, :]
+
+
+def variable_name(wanted: str | None, taken: Container[str]) -> str:
+    """The cube's own name if it is free, and legal in MATLAB and NetCDF; or else `cube`."""
+    legal = re.fullmatch(r"[A-Za-z]\w{0,62}", wanted or "", re.ASCII)
+    return legal[0] if legal and wanted not in taken else "cube"
+
+
+def create_cube_dataset(
+    file: Any, name: str, profile: OutputProfile, layout: str, side: int
+) -> Any:
+    """A dataset for `write_chunks`, in a layout that has the bands first."""
+    shape = tuple(profile.shape[axis] for axis in permutation(AXES, layout))
+    return file.create_dataset(
+        name,
+        shape,
+        profile.dtype,
+        chunks=(1, *(min(size, side) for size in shape[1:])),
+        compression=1 if profile.compress else None,
+        shuffle=profile.compress,
+    )
 
 
 def write_chunks(dataset: Any, layout: str, window: Window, values: np.ndarray) -> None:

@@ -3,7 +3,7 @@
 import math
 import posixpath
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from hsisr.core.errors import FormatError
 from hsisr.core.metadata import Metadata
 from hsisr.formats.base import Box, Sliceable, StoredCube
 from hsisr.formats.cf import text
-from hsisr.formats.hdf.chunks import Deflated
+from hsisr.formats.hdf.chunks import Deflated, slabs
 from hsisr.formats.raw import RawArray, scratch_file, spool
 
 SUFFIXES = (".h5", ".hdf5", ".he5", ".nc", ".nc4")
@@ -148,14 +148,7 @@ class File(ExitStack):
                 return whole
             file = self.enter_context(scratch_file())
             return spool(
-                file, shape, cube.dtype, ((box, whole[box]) for box in _slabs(shape, chunks))
+                file, shape, cube.dtype, ((box, whole[box]) for box in slabs(shape, chunks))
             )
 
         return StoredCube(self.path, layout, shape, dtype, metadata or Metadata(), values)
-
-
-def _slabs(shape: Sequence[int], chunks: Sequence[int]) -> Iterator[Box]:
-    """Boxes of whole chunks, each as long as the last axis."""
-    for first in range(0, shape[0], chunks[0]):
-        for second in range(0, shape[1], chunks[1]):
-            yield np.s_[first : first + chunks[0], second : second + chunks[1], :]

@@ -9,15 +9,15 @@ import numpy as np
 from hsisr.core.cube import Part, Source, shape_text
 from hsisr.core.errors import FormatError
 from hsisr.core.georeference import Georeference
-from hsisr.core.metadata import Metadata
+from hsisr.core.metadata import RECORD, Metadata
 from hsisr.core.window import Window
 from hsisr.formats import cf
 from hsisr.formats.band_axis import check_band_axis
 from hsisr.formats.base import ReadOptions, layout_with_bands_at
 from hsisr.formats.hdf.file import Array, File, long_axes
 
-RECORD, RECORDED_SHAPE = "hsisr_metadata", "hsisr_shape"
-"""The attributes that hold what CF has no place for, and the shape that this is true of."""
+RECORDED_SHAPE = "hsisr_shape"
+"""The attribute that says of which shape the record is true."""
 
 
 class NoCube(FormatError):

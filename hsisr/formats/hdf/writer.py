@@ -1,6 +1,5 @@
 """Writes NetCDF-4 by the CF conventions."""
 
-import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,13 +9,13 @@ import numpy as np
 
 from hsisr.core.geolocation import centres
 from hsisr.core.georeference import Georeference
-from hsisr.core.metadata import Metadata, with_provenance
+from hsisr.core.metadata import RECORD, Metadata, with_provenance
 from hsisr.core.window import Window
 from hsisr.formats import cf
 from hsisr.formats.base import OutputProfile, Sink, box
-from hsisr.formats.hdf.chunks import CHUNK, write_chunks
+from hsisr.formats.hdf.chunks import CHUNK, create_cube_dataset, variable_name, write_chunks
 from hsisr.formats.hdf.file import File
-from hsisr.formats.hdf.reader import RECORD, RECORDED_SHAPE
+from hsisr.formats.hdf.reader import RECORDED_SHAPE
 
 OWN_NAMES = ("x", "y", "lon", "lat", "crs", "band", "wavelength", "fwhm", "good_bands")
 DEGREES = {
@@ -66,16 +65,8 @@ class NetcdfSink(Sink):
         metadata, (rows, columns, bands) = profile.metadata, profile.shape
         self.file = h5py.File(path, "w", track_order=True, rdcc_nbytes=0)
         self.geolocation, self.block = metadata.georeference.geolocation, profile.tile_side(CHUNK)
-        name = metadata.variable or ""
-        legal = re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII) and name not in OWN_NAMES
-        self.dataset = self.file.create_dataset(
-            name if legal else "cube",
-            (bands, rows, columns),
-            profile.dtype,
-            chunks=(1, min(rows, self.block), min(columns, self.block)),
-            compression=1 if profile.compress else None,
-            shuffle=profile.compress,
-        )
+        name = variable_name(metadata.variable, OWN_NAMES)
+        self.dataset = create_cube_dataset(self.file, name, profile, self.layout, self.block)
         axes = [self._bands(metadata, bands), *self._ground(metadata.georeference, rows, columns)]
         for dim, axis in zip(self.dataset.dims, axes, strict=True):
             dim.attach_scale(axis)

@@ -11,13 +11,12 @@ import numpy as np
 
 from hsisr.core.cube import PHOTOGRAPH_BANDS, Source, shape_text
 from hsisr.core.errors import FormatError
-from hsisr.core.metadata import Metadata
+from hsisr.core.metadata import RECORD, Metadata
 from hsisr.formats.band_axis import check_band_axis
 from hsisr.formats.base import ReadOptions, Sliceable, StoredCube, layout_with_bands_at
 from hsisr.formats.mat.variables import Variable, list_variables
 from hsisr.formats.wavelengths import counts_bands, mostly_in_order
 
-RECORD = "hsisr_metadata"
 WAVELENGTH_NAME = re.compile(
     r"wave_?lengths?(_?[nu]m)?|w(l|v|vl|av|ave)s?|lambdas?|bands?|band_?cent(er|re)s?",
     re.IGNORECASE,

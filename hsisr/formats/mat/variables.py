@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 from hsisr.core.errors import FormatError
-from hsisr.formats.base import Box, Sliceable
+from hsisr.formats.base import Sliceable
+from hsisr.formats.hdf.chunks import Deflated, slabs
 from hsisr.formats.raw import RawArray, scratch_file, spool
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 CLASSES = {"double": "float64", "single": "float32", "char": "U1"} | {n: n for n in INTEGERS}
 TALLEST_CHUNK = 512
-SLAB_VALUES = 2**23
 FILE_HEADER, HEAD_BYTES = 128, 4096
 COMPRESSED, COMPLEX_FLAG, SPARSE, LAST_NUMERIC_CLASS = 15, 0x800, 5, 15
 """From MathWorks' "MAT-File Format": a data type, a bit of the array flags, and two classes."""
@@ -148,13 +148,6 @@ def _windowed(dataset: Any, held: ExitStack) -> Sliceable:
     if not dataset.compression or max(dataset.chunks) <= TALLEST_CHUNK:
         return dataset
     # MATLAB's own chunks often span whole columns, and every window would inflate them all.
-    return spool(held.enter_context(scratch_file()), dataset.shape, dataset.dtype, _slabs(dataset))
-
-
-def _slabs(dataset: Any) -> Iterator[tuple[Box, np.ndarray]]:
-    depth, width, _ = dataset.chunks
-    width *= max(SLAB_VALUES // (depth * width * dataset.shape[2]), 1)
-    for first in range(0, dataset.shape[0], depth):
-        for second in range(0, dataset.shape[1], width):
-            index = np.s_[first : first + depth, second : second + width, :]
-            yield index, dataset[index]
+    whole = Deflated(dataset) if Deflated.suits(dataset) else dataset
+    pieces = ((box, whole[box]) for box in slabs(dataset.shape, dataset.chunks))
+    return spool(held.enter_context(scratch_file()), dataset.shape, dataset.dtype, pieces)

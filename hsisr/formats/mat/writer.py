@@ -1,17 +1,15 @@
 """Writes MAT files: version 5, or 7.3 for large cubes."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hsisr.core.metadata import Metadata
+from hsisr.core.metadata import RECORD, Metadata
 from hsisr.core.window import Window
 from hsisr.formats.base import MemorySink, OutputProfile, Sink
-from hsisr.formats.hdf.chunks import CHUNK, write_chunks
-from hsisr.formats.mat.reader import RECORD
+from hsisr.formats.hdf.chunks import CHUNK, create_cube_dataset, variable_name, write_chunks
 from hsisr.formats.mat.variables import CLASSES
 
 LARGEST_CLASSIC = 256 * 2**20
@@ -30,9 +28,7 @@ def _companions(metadata: Metadata) -> dict[str, Any]:
 
 
 def _cube_name(metadata: Metadata) -> str:
-    name = metadata.variable or ""
-    legal = re.fullmatch(r"[A-Za-z]\w{0,62}", name, re.ASCII)
-    return name if legal and name not in _companions(metadata) else "cube"
+    return variable_name(metadata.variable, _companions(metadata))
 
 
 def create_mat(path: Path, profile: OutputProfile) -> Sink:
@@ -75,16 +71,8 @@ class Hdf5Sink(Sink):
             dataset.attrs["MATLAB_class"] = np.bytes_("char" if text else "double")
             if text:
                 dataset.attrs["MATLAB_int_decode"] = np.int32(2)
-        rows, columns, bands = profile.shape
-        self.block = side = profile.tile_side(CHUNK)
-        self.dataset = self.file.create_dataset(
-            _cube_name(profile.metadata),
-            (bands, columns, rows),
-            profile.dtype,
-            chunks=(1, min(columns, side), min(rows, side)),
-            compression=1 if profile.compress else None,
-            shuffle=profile.compress,
-        )
+        self.block, name = profile.tile_side(CHUNK), _cube_name(profile.metadata)
+        self.dataset = create_cube_dataset(self.file, name, profile, self.layout, self.block)
         classes = {dtype: name for name, dtype in CLASSES.items()}
         self.dataset.attrs["MATLAB_class"] = np.bytes_(classes[profile.dtype.name])
 

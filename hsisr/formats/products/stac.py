@@ -56,7 +56,7 @@ def open_stac(path: Path, opener: Opener) -> Source:
         if all(key in band for band in bands)
     }
     # STAC prescribes micrometres, and DLR writes nanometres.
-    if max(fields.get("wavelengths", [0])) < LONGEST_IN_MICROMETRES:
+    if not any(centre >= LONGEST_IN_MICROMETRES for centre in fields.get("wavelengths", ())):
         for field in {"wavelengths", "fwhm"} & set(fields):
             fields[field] = [round(1e3 * value, 6) for value in fields[field]]
     return product(cube, str(item.get("collection", "STAC item")), "", **fields)

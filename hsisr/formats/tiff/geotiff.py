@@ -12,11 +12,9 @@ from hsisr.core.window import Window
 from hsisr.formats import gdal
 from hsisr.formats.base import OutputProfile, Sink
 from hsisr.formats.gdal_tags import write_metadata
-from hsisr.formats.tiff.integrity import has_every_tile
+from hsisr.formats.tiff.integrity import CLASSIC_BYTES, has_every_tile
 
 BLOCK = 256
-CLASSIC_BYTES = 3.9 * 2**30
-"""A classic TIFF ends at 4 GiB, tags and padded edge tiles included."""
 
 
 def create_dataset(

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 import tifffile
 
+CLASSIC_BYTES = 3.9 * 2**30
+"""A classic TIFF ends at 4 GiB, tags and padded edge tiles included."""
+
 
 class _Damage(logging.Filter):
     """tifffile logs a broken chain of pages and goes on with fewer, which would lose bands."""

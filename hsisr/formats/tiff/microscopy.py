@@ -9,19 +9,17 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from hsisr.core.metadata import Metadata, list_items
+from hsisr.core.metadata import RECORD, Metadata, list_items
 from hsisr.core.window import Window
 from hsisr.formats.base import OutputProfile, Sink, box
 from hsisr.formats.raw import RawArray, scratch_file
+from hsisr.formats.tiff.integrity import CLASSIC_BYTES
 
-RECORD = "hsisr_metadata = "
-"""Before the record of all metadata, in ImageJ's info or OME's description."""
 SIZE_UNITS = {"µm": "Micrometers", "nm": "Nanometers", "mm": "Millimeters", "cm": "Centimeters",
               "m": "Meters", "in": "Inches"}  # fmt: skip
 """OME's symbols, and the names in ENVI's `pixel size`, the tag that carries it in all formats."""
 IMAGEJ_UNITS = {"micron": "µm", "microns": "µm", "um": "µm", r"\u00B5m": "µm", "inch": "in"}
 IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
-CLASSIC_BYTES = 3.9 * 2**30
 GDAL_NODATA = 42113
 
 
@@ -70,7 +68,7 @@ def stack_metadata(tiff: tifffile.TiffFile, bands: int) -> Metadata:
     """The metadata of an OME, ImageJ or plain stack."""
     ome = tiff.ome_metadata
     metadata, text = _ome_metadata(ome, bands) if ome else _imagej_metadata(tiff, bands)
-    if match := re.search(rf"{RECORD}([0-9]+) (.*)", text):
+    if match := re.search(rf"{RECORD} = ([0-9]+) (.*)", text):
         # Another program may since have changed the pixel size, or the number of pages.
         recorded = Metadata.from_record(match[2]) if int(match[1]) == bands else Metadata()
         metadata = replace(recorded.completed(metadata), tags={**recorded.tags, **metadata.tags})
@@ -80,7 +78,7 @@ def stack_metadata(tiff: tifffile.TiffFile, bands: int) -> Metadata:
 def _description(profile: OutputProfile, ome: bool) -> dict[str, Any]:
     """The arguments with which tifffile describes a stack."""
     metadata = profile.metadata
-    record = f"{RECORD}{profile.shape[2]} {metadata.to_record()}"
+    record = f"{RECORD} = {profile.shape[2]} {metadata.to_record()}"
     described: dict[str, Any] = {"axes": "CYX", "Description" if ome else "Info": record}
     arguments: dict[str, Any] = {"ome": ome, "imagej": not ome, "metadata": described}
     names = [re.sub(r"[\x00-\x1f]", " ", name) for name in metadata.band_names or ()]

@@ -39,11 +39,6 @@ class Patches:
     valid: Tensor
 
 
-def _grown(window: Window, margin: int) -> Window:
-    rows, columns = window.rows + 2 * margin, window.columns + 2 * margin
-    return Window(window.row - margin, window.column - margin, rows, columns)
-
-
 def usable(real: Tensor) -> Tensor:
     """Where a high-passed reduction can be trusted, given the share of each pixel that is real."""
     return ((real > 0.75) & (highest_nearby(1 - real, 1) < 0.9)).to(real)
@@ -81,7 +76,7 @@ def _uncorrelated(image: Tensor) -> Tensor:
 
 def _search(read: GuideReader, warp: Warp, patches: Patches, index: int, reach: int) -> Tensor:
     """(3,): the whole shift at which a patch explains most of the guide, and how much that is."""
-    window, valid = _grown(patches.windows[index], reach), patches.valid[index]
+    window, valid = patches.windows[index].grown(reach, None), patches.valid[index]
     fine = Layer(window, torch.cat(Sheet(read, warp, window).moved(warp), 3))
     guide = fine.reduced(window, FIRST_BLUR)
     guide = _evened(high_pass(guide[..., :-2]) * usable(guide[..., -2:-1]))
@@ -122,7 +117,7 @@ class _Comparison:
 
     def __init__(self, read: GuideReader, warp: Warp, patches: Patches) -> None:
         self.patches = patches
-        self.sheets = [Sheet(read, warp, _grown(w, MARGIN), 2) for w in patches.windows]
+        self.sheets = [Sheet(read, warp, w.grown(MARGIN, None), 2) for w in patches.windows]
         self.terms = torch.stack([_terms_at(warp, w) for w in patches.windows]).float()
         self.weights = patches.valid
         self.move(warp)

@@ -1,3 +1,4 @@
+import json
 import shutil
 from functools import partial
 from pathlib import Path
@@ -182,3 +183,11 @@ def test_a_missing_part_or_an_unknown_level_is_named(cli):
     main = standins.hyperion(values_for("Hyperion L1T", 4, 4))
     next(main.parent.glob("*B100*")).unlink()
     cli("info", main.parent).refused(1, "band 100")
+
+
+def test_a_band_without_a_wavelength_leaves_the_others_their_unit():
+    main = standins.stac(scene(8, 8, 6, "uint16"))
+    expected, item = hsisr.read(main).metadata.nanometres, json.loads(main.read_text())
+    item["assets"]["image"]["eo:bands"][0]["center_wavelength"] = np.nan
+    main.write_text(json.dumps(item))
+    assert hsisr.read(main).metadata.nanometres[1:] == expected[1:]
