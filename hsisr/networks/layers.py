@@ -12,6 +12,11 @@ def _by_pixel(volume: Tensor) -> Tensor:
     return volume.movedim(1, -1).flatten(2, 3).movedim(-1, 1)
 
 
+def _by_slice(volume: Tensor) -> Tensor:
+    """(N, C, D, H, W) to (N * D, C, H, W)."""
+    return volume.transpose(1, 2).flatten(0, 1)
+
+
 def _fused(
     x: Tensor,
     kernel: Tensor,
@@ -56,9 +61,13 @@ def convolve(
         onto = None if onto is None else _by_pixel(onto)
         flat = convolve(_by_pixel(x), kernel[..., 0], bias, relu, onto)
         return flat.movedim(1, -1).unflatten(2, x.shape[3:]).movedim(-1, 1)
+    if kernel.ndim == 5 and kernel.shape[2] == 1:  # Slice by slice, its gradient is faster.
+        onto = None if onto is None else _by_slice(onto)
+        flat = convolve(_by_slice(x), kernel[:, :, 0], bias, relu, onto)
+        return flat.unflatten(0, (len(x), -1)).transpose(1, 2)
     kernel, bias = kernel.to(x.dtype), None if bias is None else bias.to(x.dtype)
     padding = [side // 2 for side in kernel.shape[2:]]
-    if x.ndim == 5 and padding[0] and x.shape[2] <= 1 + torch.is_grad_enabled():
+    if x.ndim == 5 and x.shape[2] <= 1 + torch.is_grad_enabled():
         # In bfloat16, oneDNN's own padding of the depth gives wrong values for one slice, and a
         # wrong gradient of the kernel for two.
         x, padding = functional.pad(x, (0, 0, 0, 0, 1, 1)), [0, *padding[1:]]
