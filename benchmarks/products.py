@@ -1,13 +1,13 @@
 """Times products at full size, on stand-ins: python -m benchmarks.products [PART...]
 
-The parts are reading, neon and prisma. Files go to the temporary folder, which needs 26 GB for
-the last. Linux only, for the peak memory.
+The parts are reading, upscaling, neon and prisma. Files go to the temporary folder, which needs
+26 GB for the last. Linux only, for the peak memory.
 """
 
 import shutil
 import sys
 import tempfile
-import time
+from collections.abc import Callable, Sequence
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
@@ -36,26 +36,35 @@ READ = {
 NEON_CHUNK = (424, 27, 14)
 
 
-def reading(*names: str) -> None:
-    """CPU seconds of `hsisr.read`, in turns with the same values as ENVI in the same order."""
-    standins.COMPRESSED, scene = False, make_values(900, 60).clip(1)
+def _beside_envi(
+    names: Sequence[str], side: int, work: Callable[[Path], object], rounds: int
+) -> None:
+    """The CPU seconds of a work on each product, and on the same values as ENVI in its order."""
+    standins.COMPRESSED, scene = False, make_values(side, 60).clip(1)
     for name in names or READ:
         make, dtype, bands, interleave = READ[name]
         values = scene.take(np.arange(bands) * 60 // bands, 2).astype(dtype)
-        paths, times = (make(values), f"{interleave}.{interleave}"), np.empty((5, 2))
+        paths = make(values), Path(f"{interleave}.{interleave}")
         hsisr.write(paths[1], values, overwrite=True)
-        for turn in np.ndindex(times.shape):
-            start = time.process_time()
-            hsisr.read(paths[turn[1]])
-            times[turn] = time.process_time() - start
-        own, envi = times.min(0)
+        own, envi = (cost.cpu for cost in in_turn([partial(work, path) for path in paths], rounds))
         print(f"{name}: {own:.2f} s, ENVI {envi:.2f} s, ratio {own / envi:.2f}", flush=True)
         shutil.rmtree(paths[0].parent)
 
 
+def _command(*arguments: object) -> float:
+    return process(sys.executable, "-m", "hsisr", "upscale", *arguments, "-o", "out.tif")
+
+
+def reading(*names: str) -> None:
+    _beside_envi(names, 900, hsisr.read, 5)
+
+
+def upscaling(*names: str) -> None:
+    _beside_envi(names, 300, partial(_command, "-s", 4), 1)
+
+
 def upscale(label: str, *arguments: object) -> None:
-    command = [sys.executable, "-m", "hsisr", "upscale", *arguments, "-o", "out.tif"]
-    ((seconds, cpu, peak),) = in_turn([partial(process, *command)], 1)
+    ((seconds, cpu, peak),) = in_turn([partial(_command, *arguments)], 1)
     print(f"{label}: {seconds:.1f} s, {cpu:.1f} CPU s, {peak:.0f} MiB", flush=True)
 
 
@@ -99,7 +108,7 @@ def prisma(side: str = "1200") -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (reading, neon, prisma)}
+    parts = {part.__name__: part for part in (reading, upscaling, neon, prisma)}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for name, *words in (choice.split("=") for choice in sys.argv[1:] or parts):
             parts[name](*words)
