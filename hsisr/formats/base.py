@@ -159,7 +159,15 @@ class Sink(ABC):
         return stored.transpose(permutation(self.layout, AXES))
 
     def stored(self, values: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(values.transpose(permutation(AXES, self.layout)))
+        """The values in the file's layout, contiguous."""
+        turned = values.transpose(permutation(AXES, self.layout))
+        if turned.flags.c_contiguous:
+            return turned
+        stored, back = np.empty(turned.shape, turned.dtype), permutation(self.layout, AXES)
+        # Row by row, a change of layout stays in the cache.
+        for row, target in zip(values, stored.transpose(back), strict=True):
+            target[...] = row
+        return stored
 
 
 class MemorySink(Sink):
