@@ -3,8 +3,9 @@
 import glob
 import math
 import threading
+import weakref
 from collections.abc import Sequence
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,8 @@ class _Regridded:
             whole[:, 0].astype(int).tolist() if np.allclose(offsets, whole, 0, 1e-3) else None
         )
         self.side = int(np.clip(4 * BLOCK / self.shrinking, 16, BLOCK))
-        self._block = lru_cache(CACHED_VALUES // self.side**2 // source.shape[2])(self._warped)
+        warped = partial(_Regridded._warped, weakref.proxy(self))  # A cycle would keep the cache.
+        self._block = lru_cache(CACHED_VALUES // self.side**2 // source.shape[2])(warped)
 
     def fill(self, values: np.ndarray, window: Window) -> None:
         """Put the window's pixels into `values`, as far as the file has them."""
