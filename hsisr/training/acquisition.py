@@ -10,7 +10,7 @@ from hsisr.sensor.blur import DEFAULT_MTF, Blur
 from hsisr.sensor.resample import reduction
 from hsisr.training.variation import log_uniform, normal, smoothed
 
-BLUR_SHARES = {"bicubic": 0.28, "gaussian": 0.43, "box": 0.14, "none": 0.15}
+BLUR_SHARES = {"bicubic": 0.32, "gaussian": 0.35, "box": 0.13, "none": 0.2}
 TRAINED_MTFS = (0.1, 0.7)
 SPECIFIED_SHARE = 0.5
 """Of the Gaussians, this share lies near the MTF that sensors are usually specified to have."""
