@@ -19,6 +19,7 @@ from hsisr.networks.blur_estimator import (
     blur_condition,
     condition_from_logits,
     expected_mtf,
+    given_name,
     safe_share,
 )
 from hsisr.networks.network import Network
@@ -139,7 +140,9 @@ def calibrate(
         logits = blur_logits(patches, network.estimator, scale, precision)
         condition = condition_from_logits(logits)
         if isinstance(named, Blur):
-            estimates = expected_mtf(condition.detach(), scale)
+            estimates = expected_mtf(
+                condition_from_logits(given_name(logits.detach(), named)), scale
+            )
             blurs = tuple(plausible_blur(named, estimate, scale) for estimate in estimates)
             condition = torch.stack([blur_condition(blur) for blur in blurs]).to(condition)
         elif named is not None:

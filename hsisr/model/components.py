@@ -7,13 +7,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from hsisr.model.coarse import Coarse
-from hsisr.model.filters import HIGH_PASS_REACH, high_pass, local_mean
+from hsisr.model.filters import HIGH_PASS_REACH, high_pass, local_mean, over_3x3, padded
 
 STRONGEST = 6.0
 """The local contrast, over the scene's, beyond which the input is scaled down."""
 DECORRELATION_REACH = 12
 """The window then spans about a training patch."""
-INPUT_REACH = HIGH_PASS_REACH + 1 + DECORRELATION_REACH
+ATTENUATION_REACH = 3
+INPUT_REACH = HIGH_PASS_REACH + ATTENUATION_REACH + DECORRELATION_REACH
 RIDGE = 1e-3
 
 
@@ -55,6 +56,13 @@ def _decorrelated(passed: Tensor, covariance: Tensor) -> tuple[Tensor, Tensor]:
     return torch.stack(own), torch.stack(rows)
 
 
+def _attenuation(passed: Tensor) -> Tensor:
+    """(N, H, W, 1): what the input is divided by. It is level across an edge, to keep its shape."""
+    energy = local_mean(passed.square().mean(3, keepdim=True))
+    excess = over_3x3(torch.maximum, padded((energy / STRONGEST**2).clamp_min(1)))
+    return (local_mean(excess.log()) / 2).exp()
+
+
 def component_input(coarse: Coarse, group: int) -> NetworkInput:
     """The components, high-passed, with glints scaled down, and locally decorrelated.
 
@@ -67,8 +75,7 @@ def component_input(coarse: Coarse, group: int) -> NetworkInput:
     if coarse.empty is not None:  # A gap looks to the network as the outside of a scene does.
         present = present * ~coarse.empty
         passed = passed * present
-    energy = local_mean(passed[..., :group].square().mean(3, keepdim=True))
-    gain = (energy / STRONGEST**2).clamp_min(1).sqrt()
+    gain = _attenuation(passed[..., :group])
     passed = (passed / gain).movedim(3, 0).contiguous()
 
     count, basis = len(passed), coarse.statistics.basis

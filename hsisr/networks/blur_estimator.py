@@ -5,6 +5,7 @@ y's; and a few descriptors. Those have no set meaning: the estimator and the net
 together, as a way to pass on noise, resampling or doubt. They are zero for a named blur.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -24,6 +25,7 @@ WIDTH = 48
 FEATURES = 2 * 4 * WIDTH
 """The mean response of each filter in four layers, to each of two groups of components."""
 USUAL_SIDE = 24
+NAMED_ODDS = 20
 
 
 def largest_side(scale: int) -> int:
@@ -44,6 +46,16 @@ def condition_from_logits(logits: Tensor) -> Tensor:
     kinds = logits[:, KINDS].softmax(1)
     mtfs = kinds[:, GAUSSIAN, None] * logits[:, MTFS]
     return torch.cat([kinds, mtfs, logits[:, DESCRIPTORS].tanh()], 1)
+
+
+def given_name(logits: Tensor, named: Blur) -> Tensor:
+    """The estimator's output, with the user's word for the kind of blur as a prior.
+
+    Whoever resized a cube knows how. A sensor's Gaussian is mostly a guess, and counts for nothing.
+    """
+    prior = logits.new_zeros(OUTPUTS)
+    prior[BLURS.index(named.kind)] = math.log(NAMED_ODDS) if named.kind != "gaussian" else 0
+    return logits + prior
 
 
 def safe_share(logits: Tensor) -> Tensor:

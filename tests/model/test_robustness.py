@@ -97,6 +97,17 @@ def test_a_bright_glint_spoils_only_its_own_surroundings():
     assert error(result, ring) < error(enlarge(COARSE, 4), ring)
 
 
+def test_containing_glints_costs_a_strong_edge_nothing(monkeypatch):
+    rows, columns = np.indices((128, 128))
+    truth = TRUTH + 300 * TRUTH.mean((0, 1)) * (np.hypot(rows - 60, columns - 66) < 8)[..., None]
+    coarse = reduce(truth, 4, Blur("bicubic"))
+    contained = hsisr.upscale(coarse, 4, blur="bicubic")
+    monkeypatch.setattr("hsisr.model.components.STRONGEST", 1e6)
+    assert (contained - truth).std() < 1.05 * (
+        hsisr.upscale(coarse, 4, blur="bicubic") - truth
+    ).std()
+
+
 def test_a_pixel_that_lacks_some_bands_is_sharpened_from_the_others():
     values, part = COARSE.copy(), np.s_[40:88, 40:88, 15:]
     values[4:28, 4:28, :15] = np.nan

@@ -6,8 +6,8 @@ import torch
 
 import hsisr
 from hsisr.model.calibration import plausible_blur
-from hsisr.networks.blur_estimator import blur_condition, expected_mtf
-from hsisr.sensor.blur import Blur
+from hsisr.networks.blur_estimator import KINDS, OUTPUTS, blur_condition, expected_mtf
+from hsisr.sensor.blur import BLURS, Blur
 from hsisr.sensor.resample import reduce
 from tests.support import MODELS, close, gain, scene
 
@@ -58,6 +58,19 @@ def test_the_two_mtfs_are_for_x_and_then_y(model):
 )
 def test_a_named_blur_gives_way_only_where_the_scene_is_much_sharper(named, estimate, used):
     assert str(plausible_blur(Blur.parse(named), torch.tensor(estimate), 4)) == used
+
+
+@pytest.mark.parametrize(
+    ("named", "odds", "stands"),
+    [("bicubic", 3, True), ("bicubic", 1000, False), ("gaussian", 3, False)],
+)
+def test_a_named_resizing_outweighs_a_doubtful_estimate(named, odds, stands, monkeypatch):
+    logits = torch.zeros(1, OUTPUTS)
+    logits[0, KINDS] = -20
+    logits[0, BLURS.index(named)], logits[0, BLURS.index("none")] = 0, np.log(odds)
+    monkeypatch.setattr("hsisr.model.calibration.blur_logits", lambda *_: logits)
+    batch = torch.from_numpy(scene()).permute(2, 0, 1)[None]
+    assert (hsisr.load_model().statistics(batch, named).blurs == (Blur(named),)) == stands
 
 
 def test_an_estimated_blur_gets_only_the_safe_share_of_the_detail():
