@@ -160,14 +160,14 @@ class Sink(ABC):
 
     def stored(self, values: np.ndarray) -> np.ndarray:
         """The values in the file's layout, contiguous."""
-        turned = values.transpose(permutation(AXES, self.layout))
-        if turned.flags.c_contiguous:
-            return turned
-        stored, back = np.empty(turned.shape, turned.dtype), permutation(self.layout, AXES)
-        # Row by row, a change of layout stays in the cache.
-        for row, target in zip(values, stored.transpose(back), strict=True):
-            target[...] = row
-        return stored
+        order = permutation(AXES, self.layout)
+        if values.transpose(order).flags.c_contiguous:
+            return values.transpose(order)
+        rows, columns, bands = values.shape
+        copied = self.buffer(Window(0, 0, rows, columns), bands, values.dtype)
+        for row in range(rows):  # Row by row, a change of layout stays in the cache.
+            copied[row] = values[row]
+        return copied.transpose(order)
 
 
 class MemorySink(Sink):
