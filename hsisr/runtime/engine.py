@@ -56,6 +56,12 @@ class Output:
     """False lets bicubic interpolation overshoot below zero, as a baseline should."""
 
 
+def _release(strip: Window, output: Output) -> None:
+    """Give freed memory back between steps, unless the job is so small that it is one strip."""
+    if strip != output.window:
+        release_freed_memory()
+
+
 class Enlargement:
     """One scene, to be enlarged whole or in parts. Its statistics are computed once."""
 
@@ -140,14 +146,13 @@ class Enlargement:
             halo = self._margins(output, statistics)[2]
             return read_measurements(self.source, window.grown(halo, self.source.bounds))
 
-        release = release_freed_memory if len(windows) > 1 else lambda: None
         coming = [workers.submit(read, windows[0])]
         try:
             for index, window in enumerate(windows):
                 strip = workers.submit(
                     self._strip, output, statistics, workers, window, coming
                 ).result()
-                release()
+                _release(window, output)
                 coming += [workers.submit(read, ahead) for ahead in windows[index + 1 : index + 2]]
                 size = self.scale**2 * bands * dtype.itemsize
                 workers.each(
@@ -155,7 +160,7 @@ class Enlargement:
                 )
                 done.add(window)
                 del strip
-                release()
+                _release(window, output)
         except Exception:
             wait(coming)
             raise
@@ -272,6 +277,8 @@ class Enlargement:
         if detail := self._detail(prepared.context, sharpened.within(outer), workers):
             detail = replace(detail, window=sharpened.within(kept))
         synthesis, addition = model.synthesis(coarse, detail), None
+        if statistics.blurs:  # The next steps' large layers fit none of the network's holes.
+            _release(window, output)
         if self.pair:
             needed = inner.grown(UNCERTAINTY_REACH if output.uncertainty else 0, coarse.bounds)
             addition = guide_addition(
