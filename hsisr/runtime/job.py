@@ -23,6 +23,7 @@ from hsisr.formats.writer import create_cube
 from hsisr.model.module import Interpolation, Model
 from hsisr.runtime.engine import Enlargement, Output
 from hsisr.runtime.guide_report import GuideReport, report
+from hsisr.runtime.heap import release_freed_memory
 from hsisr.runtime.options import Options
 from hsisr.sensor.blur import Blur
 
@@ -217,6 +218,8 @@ class Job:
             if not area and sample.clipped(window) == sample:
                 tap = TappedSink(sink, sample.within(window).scaled(scale), profile)
             self._run(Output(window, tap or sink, encoding, spread), progress, area)
+            if isinstance(sink, MemorySink):  # It is about to be copied whole.
+                release_freed_memory()
         kept = Cube(tap.data, profile.metadata) if tap else self.to_memory(sample)
         notes = [*sink.notes, *self.notes]
         if encoding.dtype != (wanted := destination.dtype or source.dtype):

@@ -1,3 +1,4 @@
+import tracemalloc
 from pathlib import Path
 
 import h5py
@@ -117,3 +118,20 @@ def test_version_73_takes_windows_on_and_off_its_chunks(monkeypatch, compress, d
 def test_info_does_not_pass_a_complex_cube_for_a_real_one(cli):
     savemat("a.mat", {"cube": scene() * (1 + 1j)})
     cli("info", "a.mat").refused(1, "complex")
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_version_5_is_saved_with_one_copy_of_the_cube(compress):
+    values = np.random.default_rng(0).random((256, 256, 32))
+    sink = mat_writer.ClassicSink(
+        Path("a.mat"), OutputProfile(values.shape, values.dtype, Metadata(nodata=-1), compress)
+    )
+    sink.write(Window(0, 0, 256, 256), values)
+    tracemalloc.start()
+    sink.finish()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * values.nbytes
+    saved = loadmat("a.mat")
+    np.testing.assert_array_equal(saved["cube"], values)
+    assert (saved["nodata"], Path("a.mat").stat().st_size < values.nbytes) == (-1, compress)

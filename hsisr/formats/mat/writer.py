@@ -1,8 +1,10 @@
 """Writes MAT files: version 5, or 7.3 for large cubes."""
 
+import os
+import struct
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -10,7 +12,8 @@ from hsisr.core.metadata import RECORD, Metadata
 from hsisr.core.window import Window
 from hsisr.formats.base import MemorySink, OutputProfile, Sink
 from hsisr.formats.hdf.chunks import CHUNK, create_cube_dataset, variable_name, write_chunks
-from hsisr.formats.mat.variables import CLASSES
+from hsisr.formats.mat.variables import CLASSES, COMPRESSED, FILE_HEADER
+from hsisr.formats.raw import scratch_file
 
 LARGEST_CLASSIC = 256 * 2**20
 """Version 5 is built in memory, so larger cubes are written as version 7.3."""
@@ -51,9 +54,30 @@ class ClassicSink(MemorySink):
         from scipy.io import savemat
 
         metadata = self.profile.metadata
-        variables = {_cube_name(metadata): self.data, **_companions(metadata)}
+        cube, compress = {_cube_name(metadata): self.data}, self.profile.compress
         with self.path.open("wb") as file:
-            savemat(file, variables, do_compression=self.profile.compress)
+            if compress:
+                with scratch_file(self.path.parent) as plain:
+                    savemat(plain, cube)
+                    _copy_deflated(plain, file)
+            else:
+                savemat(file, cube)
+            savemat(file, _companions(metadata), do_compression=compress)
+
+
+def _copy_deflated(plain: IO[bytes], file: IO[bytes]) -> None:
+    """Compress a version 5 file of one variable. scipy would hold three more copies of that."""
+    from isal import isal_zlib
+
+    plain.seek(0)
+    start, deflater = file.write(plain.read(FILE_HEADER) + bytes(8)), isal_zlib.compressobj(1)
+    while piece := plain.read(2**20):
+        file.write(deflater.compress(piece))
+    file.write(deflater.flush())
+    tag = struct.pack("=II", COMPRESSED, file.tell() - start)
+    file.seek(FILE_HEADER)
+    file.write(tag)
+    file.seek(0, os.SEEK_END)
 
 
 class Hdf5Sink(Sink):
