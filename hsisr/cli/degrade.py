@@ -1,13 +1,17 @@
 """hsisr degrade"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import hsisr
 from hsisr.cli import options as shared
-from hsisr.cli.terminal import progress_bar, say, warn
+from hsisr.cli.terminal import say, warn
+from hsisr.core.progress import Progress
+
+if TYPE_CHECKING:
+    from hsisr.api.degrading import DegradeSummary
 
 
 def degrade(
@@ -59,17 +63,19 @@ def degrade(
     for note in notes:
         warn(f"Note: {note}")
 
-    def run(item: batch.Item) -> dict[str, Any]:
-        with progress_bar() as progress:
-            done = hsisr.degrade(
-                item.input, scale, item.output, blur=blur, snr=snr, seed=seed, dtype=dtype,
-                compress=compress, geotiff=geotiff, cog=cog, overwrite=overwrite,
-                progress=progress, **reading,
-            )  # fmt: skip
+    def run(item: batch.Item, progress: Progress) -> "DegradeSummary":
+        return hsisr.degrade(
+            item.input, scale, item.output, blur=blur, snr=snr, seed=seed, dtype=dtype,
+            compress=compress, geotiff=geotiff, cog=cog, overwrite=overwrite,
+            progress=progress, **reading,
+        )  # fmt: skip
+
+    def announce(done: "DegradeSummary") -> dict[str, Any]:
         for note in done.notes:
             warn(f"Note: {note}")
         if not as_json:
             say(f"{done.path}: {shape_text(done.shape)} {done.dtype}")
         return {"shape": done.shape, "dtype": done.dtype, "notes": done.notes}
 
-    run_batch(items, run, skip_existing, as_json, single=len(inputs) == 1 and cubes == inputs)
+    single = len(inputs) == 1 and cubes == inputs
+    run_batch(items, run, announce, skip_existing, as_json, single)

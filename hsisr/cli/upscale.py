@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,8 +10,9 @@ from typer import Argument, Option
 
 import hsisr
 from hsisr.cli import options as shared
-from hsisr.cli.terminal import progress_bar, say, warn
+from hsisr.cli.terminal import say, warn
 from hsisr.core.errors import UsageError
+from hsisr.core.progress import Progress
 
 if TYPE_CHECKING:
     from hsisr.evaluation.checks import UpscaleSummary
@@ -129,32 +131,34 @@ def upscale(
     paths = [item.input for item in items]
     tiles = Tiles.arranged(paths, lambda path: open_cube(path, whole)) if mosaic else ()
     network: Any = model
-    several = len(items) > 1
+    several, shares_cores = len(items) > 1, False
     if tiles and box:
         touched = tiles.touching(box)
         items = [item for item in items if item.input in touched]
     if several:  # It is loaded once, and a wrong model or device fails the whole call.
         from hsisr.runtime.device import choose_device
 
-        choose_device(device)
+        shares_cores = choose_device(device).type == "cpu" and not (guide or tiles)
         if model != "bicubic" or weights:
             network, weights = hsisr.load_model(model, scale, weights=weights), None
 
-    def run(item: "Item") -> "UpscaleSummary":
+    def run(item: "Item", progress: Progress) -> "UpscaleSummary":
         guides = guides_for(item.input, guide or [], alone=not several)
-        with progress_bar() as progress:
-            return hsisr.upscale(
-                item.input, None if resolution else scale, item.output, resolution=resolution,
-                bbox=box, swath=swath, mosaic=tiles, cog=cog, at=at, rgb=rgb,
-                model=network, weights=weights, blur=blur,
-                device=device, precision=precision, tile=tile, ensemble=ensemble, window=part,
-                dtype=dtype, compress=compress, geotiff=geotiff, overwrite=overwrite,
-                reference=reference, reference_variable=reference_variable, preview=preview,
-                uncertainty=uncertainty, progress=progress, guide=guides, **guiding, **reading,
-            )  # fmt: skip
+        return hsisr.upscale(
+            item.input, None if resolution else scale, item.output, resolution=resolution,
+            bbox=box, swath=swath, mosaic=tiles, cog=cog, at=at, rgb=rgb,
+            model=network, weights=weights, blur=blur,
+            device=device, precision=precision, tile=tile, ensemble=ensemble, window=part,
+            dtype=dtype, compress=compress, geotiff=geotiff, overwrite=overwrite,
+            reference=reference, reference_variable=reference_variable, preview=preview,
+            uncertainty=uncertainty, progress=progress, guide=guides, **guiding, **reading,
+        )  # fmt: skip
 
-    single = len(inputs) == 1
-    run_batch(items, lambda item: _announce(run(item), as_json), skip_existing, as_json, single)
+    def small(item: "Item") -> bool:
+        return shares_cores and item.is_small(scale, whole)
+
+    announce = partial(_announce, as_json=as_json)
+    run_batch(items, run, announce, skip_existing, as_json, len(inputs) == 1, small)
 
 
 def _parse_window(text: str | None) -> tuple[int, int, int, int] | None:

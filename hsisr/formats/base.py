@@ -1,6 +1,8 @@
 """What every reader and writer shares."""
 
 import math
+import threading
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +21,8 @@ AXES = "rcb"
 """Rows, columns, bands. A layout names the same three, slowest first: BSQ is "brc"."""
 
 Box = tuple[slice, ...]
+
+_warning_filters = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,13 @@ def permutation(source: str, target: str) -> list[int]:
 
 def layout_with_bands_at(axis: int) -> str:
     return ("brc", "rbc", "rcb")[axis]
+
+
+@contextmanager
+def ignoring(category: type[Warning]) -> Iterator[None]:
+    """Hide a library's warnings. All threads share the filters, so they change them in turn."""
+    with _warning_filters, warnings.catch_warnings(action="ignore", category=category):
+        yield
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -21,7 +20,7 @@ from rasterio.windows import Window as GdalWindow
 from hsisr.core.errors import FormatError
 from hsisr.core.georeference import ControlPoint, Georeference
 from hsisr.core.window import Window
-from hsisr.formats.base import Box
+from hsisr.formats.base import Box, ignoring
 
 CACHE_BYTES = 2**26
 """GDAL's default is a twentieth of the machine's memory, and it fills it."""
@@ -81,7 +80,7 @@ def open_dataset(path: Path, mode: str = "r", name: str = "{}", **profile: Any) 
     The path is made absolute, or GDAL could take it for a URL.
     """
     location = name.replace("{}", str(path.absolute()), 1)
-    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+    with ignoring(NotGeoreferencedWarning):
         if mode != "r" or profile.get("driver"):
             with rasterio.Env(GTIFF_DIRECT_IO=mode == "r"):  # Plain tiles then bypass the cache.
                 return rasterio.open(location, mode, **profile)
@@ -144,7 +143,7 @@ def write_georeference(dataset: Any, georeference: Georeference) -> None:
     elif crs:
         dataset.crs = crs
     if georeference.transform:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        with ignoring(NotGeoreferencedWarning):
             dataset.transform = Affine.from_gdal(*georeference.transform)
     if georeference.rpcs:
         dataset.update_tags(ns="RPC", **georeference.rpcs)

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hsisr.core.errors import UsageError
-from hsisr.formats.reader import main_file
+from hsisr.core.errors import HsisrError, UsageError
+from hsisr.formats.base import ReadOptions
+from hsisr.formats.reader import main_file, open_cube
 from hsisr.formats.writer import default_output, output_files
 from hsisr.runtime.launch import place
 
 FORMAT_SUFFIXES = {"envi": ".hdr", "mat": ".mat", "nc": ".nc", "tif": ".tif"}
+SMALL_VALUES, DETAIL_BANDS = 2**24, 8
+"""A result of so many values, with the network's detail, fits the memory of one worker."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,15 @@ class Item:
     def done(self) -> bool:
         """Whether the output exists. It takes its name only when it is whole."""
         return all(file.exists() for file in output_files(self.output))
+
+    def is_small(self, scale: int, reading: ReadOptions) -> bool:
+        """Whether the cube is small enough for each core to enlarge one of its own."""
+        try:
+            with open_cube(self.input, reading) as cube:
+                rows, columns, bands = cube.shape
+        except (HsisrError, OSError):  # Its turn will report that.
+            return False
+        return rows * columns * scale**2 * (bands + DETAIL_BANDS) <= SMALL_VALUES
 
 
 def _output(source: Path, output: str | None, several: bool, tag: str, kind: str | None) -> Path:

@@ -25,11 +25,11 @@ _thread_settings = threading.Lock()
 _thread = threading.local()
 
 
-def _use_one_core() -> None:
-    """Limit torch to one thread on the calling thread alone."""
+def _use_cores(count: int = 1) -> None:
+    """Limit torch to so many threads on the calling thread alone."""
     with _thread_settings:
         default = torch.get_num_threads()
-        torch.set_num_threads(1)
+        torch.set_num_threads(count)
         # That also set the default of threads yet to start, which a passing thread sets back.
         restorer = threading.Thread(target=torch.set_num_threads, args=(default,))
         restorer.start()
@@ -49,12 +49,12 @@ class _Pools:
     def __init__(self, count: int) -> None:
         self.workers = self.leader = ThreadPoolExecutor(count, initializer=_start_worker)
         if count > 1:
-            self.leader = ThreadPoolExecutor(1, initializer=_use_one_core)
+            self.leader = ThreadPoolExecutor(1, initializer=_use_cores)
 
 
 def _start_worker() -> None:
     _thread.is_worker = True
-    _use_one_core()
+    _use_cores()
 
 
 @cache
@@ -79,6 +79,7 @@ class Workers:
     def __init__(self, device: torch.device) -> None:
         self.count, self._exact = worker_count(device), full_float32()
         self._pools, self._stopped = _pools(device, self.count), False
+        self._abandoned = getattr(_thread, "abandoned", threading.Event())
         self._running: set[Future[Any]] = set()
 
     def _start[Result](
@@ -99,7 +100,7 @@ class Workers:
 
         def guarded(item: Any) -> None:
             nonlocal failed
-            if self._stopped:
+            if self._stopped or self._abandoned.is_set():
                 raise RuntimeError("The workers have been stopped.")
             try:
                 if not failed:
@@ -132,6 +133,24 @@ class Workers:
             wait(self._running.copy())
         finally:
             self._exact.__exit__(None, None, None)
+
+
+@contextmanager
+def side_by_side(jobs: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that share the cores among so many whole jobs. Those left at the end are stopped."""
+    cores, abandoned = worker_count(torch.device("cpu")), threading.Event()
+    count = min(jobs, cores)
+
+    def start() -> None:
+        _thread.abandoned = abandoned
+        _use_cores(cores // count)
+
+    pool = ThreadPoolExecutor(count, initializer=start)
+    try:
+        yield pool
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

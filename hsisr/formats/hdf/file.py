@@ -2,7 +2,6 @@
 
 import math
 import posixpath
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 
 from hsisr.core.errors import FormatError
 from hsisr.core.metadata import Metadata
-from hsisr.formats.base import Box, Sliceable, StoredCube
+from hsisr.formats.base import Box, Sliceable, StoredCube, ignoring
 from hsisr.formats.cf import text
 from hsisr.formats.hdf.chunks import Deflated, slabs
 from hsisr.formats.raw import RawArray, scratch_file, spool
@@ -87,7 +86,7 @@ class File(ExitStack):
         file = netcdf_file(self.path)
 
         def close() -> None:  # The map itself goes with the last array that uses it.
-            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            with ignoring(RuntimeWarning):
                 file.close()
 
         self.callback(close)

@@ -2,7 +2,6 @@
 
 import io
 import struct
-import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hsisr.core.errors import FormatError
-from hsisr.formats.base import Sliceable
+from hsisr.formats.base import Sliceable, ignoring
 from hsisr.formats.hdf.chunks import Deflated, slabs
 from hsisr.formats.raw import RawArray, scratch_file, spool
 
@@ -60,7 +59,7 @@ def _load_classic(path: Path, name: str, classes: bool = True) -> np.ndarray:
 
     # MATLAB stores a double in the smallest type that holds it. mat_dtype gives the class back,
     # and drops an imaginary part.
-    with warnings.catch_warnings(action="ignore"):
+    with ignoring(Warning):
         return loadmat(str(path), mat_dtype=classes, variable_names=[name])[name]
 
 
