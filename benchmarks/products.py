@@ -22,10 +22,16 @@ from hsisr.sensor.blur import Blur
 from hsisr.sensor.resample import reduce
 from tests import standins
 
+
+def _prisma(values: np.ndarray, pan: np.ndarray | None = None) -> Path:
+    """With a matrix of defects, as every real product has."""
+    return standins.prisma(values, pan=pan, defects=np.zeros(values.shape, bool))
+
+
 READ = {
     "EnMAP": (standins.enmap, "int16", 224, "bip"),
     "DESIS": (standins.desis, "int16", 235, "bip"),
-    "PRISMA": (standins.prisma, "uint16", 234, "bil"),
+    "PRISMA": (_prisma, "uint16", 234, "bil"),
     "EMIT": (standins.emit, "float32", 285, "bip"),
     "NEON": (standins.neon, "int16", 426, "bip"),
     "Tanager": (standins.tanager, "float32", 426, "bsq"),
@@ -102,7 +108,7 @@ def prisma(side: str = "1200") -> None:
     tiled = partial(np.tile, reps=(int(side) // 200, int(side) // 200, 1))
     coarse = tiled(reduce(truth, 6, Blur("gaussian")).astype("uint16"))
     pan = tiled(truth[..., 5:30].mean(2, keepdims=True).astype("uint16"))[..., 0]
-    main = standins.prisma(coarse, pan=pan, defects=np.zeros(coarse.shape, bool))
+    main = _prisma(coarse, pan)
     del truth, coarse, pan
     upscale(f"PRISMA L2D, {side}² × 234, with its pan band", main, "--guide", "pan")
 

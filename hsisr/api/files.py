@@ -14,6 +14,7 @@ from hsisr.formats import conversion
 from hsisr.formats.base import MemorySink, OutputProfile
 from hsisr.formats.inputs import CubeLike, PathLike, Reading, opened, read_options
 from hsisr.formats.reader import open_cube
+from hsisr.formats.stack import ZeroFilled
 
 
 def in_memory(source: Source, dtype: np.dtype) -> Cube:
@@ -21,7 +22,8 @@ def in_memory(source: Source, dtype: np.dtype) -> Cube:
     encoding = Encoding.for_output(source, dtype)
     sink = MemorySink(OutputProfile(source.shape, dtype, source.metadata))
     kept = replace(encoding, nodata=None) if source.nodata_is_valid else encoding
-    conversion.copy(source, sink, kept)
+    as_stored = isinstance(source, ZeroFilled) and dtype == source.dtype  # Its gaps hold the fill.
+    conversion.copy(source, sink, None if as_stored else kept)
     if swath := source.metadata.georeference.geolocation:
         swath.loaded()
     cube = Cube(sink.data, replace(source.metadata, nodata=encoding.nodata), source.name)
