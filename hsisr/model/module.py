@@ -142,7 +142,7 @@ class Interpolation(nn.Module):
         synthesis: Synthesis,
         window: Window,
         values: int,
-        fastest: str = "b",
+        planar: bool = False,
         restrict: Restriction | None = None,
         addition: Addition | None = None,
     ) -> Iterator[tuple[Window, Tensor]]:
@@ -164,7 +164,7 @@ class Interpolation(nn.Module):
                 unguided = [bound.nan_to_num() for bound in bounds]
                 bounds = limits(coarse, batch, ranged=False)
             bounds = restrict(batch, *bounds) if restrict else bounds
-            for chunk, fine in synthesis.chunks(batch, values, fastest):
+            for chunk, fine in synthesis.chunks(batch, values, planar):
                 fine, here = fine.to(coarse.stored.dtype), chunk.within(batch).slices
                 # In a coarse pixel's own memory order, these are read as whole vectors.
                 scaling = scaling or [
@@ -174,7 +174,7 @@ class Interpolation(nn.Module):
                 out = None if fine.requires_grad else fine
                 fine = torch.addcmul(scaling[0], fine, scaling[1], out=out)
                 if addition:
-                    fine = clamped(fine, unguided, here).add_(addition.over(chunk, fastest))
+                    fine = clamped(fine, unguided, here).add_(addition.over(chunk, planar))
                 yield chunk, clamped(fine, bounds, here)
 
 

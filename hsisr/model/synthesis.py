@@ -95,12 +95,12 @@ class Synthesis:
         return Synthesis(other, self.scale, detail, self.regresses)
 
     def chunks(
-        self, window: Window, values: int, fastest: str = "b"
+        self, window: Window, values: int, planar: bool = False
     ) -> Iterator[tuple[Window, Tensor]]:
         """The normalised fine spectra of a window, in chunks of about so many values a scene.
 
-        Each is (N, rows, columns, scale, scale, bands). `fastest` says which of a coarse pixel's
-        axes is contiguous in memory: its bands, its columns or its rows.
+        Each is (N, rows, columns, scale, scale, bands). If `planar`, the columns of a coarse pixel
+        are contiguous in memory, and not its bands.
         """
         coarse, scale = self.coarse, self.scale
         count, bands = len(coarse.spectra), coarse.spectra.shape[3]
@@ -109,16 +109,13 @@ class Synthesis:
         added = self.detail.over(window) if self.detail else None
         if added is not None:
             added = functional.pad(added, (0, 0, 0, 0, 0, SPARE))
-        if fastest == "r":
-            order = torch.arange(scale**2, device=cubic.device).view(scale, -1).T.flatten()
-            cubic, added = cubic[order], None if added is None else added[:, :, :, order]
         weights, added, regression = self._factors(index, cubic, added)
         for chunk in window.runs(values // (bands * max(scale**2, NEIGHBOURS // 2))):
             down, across = chunk.within(window).slices
             here = slice(None), down, slice(across.start, across.stop + SPARE)
             mix, around = weights[here].flatten(0, 2), _gathered(coarse.spectra, index[here])
             base = around if self.base is None else _gathered(self.base, index[here])
-            fine = mix @ base if fastest == "b" else (base.mT @ mix.mT).mT
+            fine = (base.mT @ mix.mT).mT if planar else mix @ base
             if added is not None:
                 gains = None
                 if regression:
@@ -126,8 +123,7 @@ class Synthesis:
                     gains = on_neighbours @ around
                     self._add(gains, on_basis, None)
                 self._add(fine, added[here].flatten(0, 2), gains)
-            fine = fine.view(count, chunk.rows, -1, scale, scale, bands)[:, :, :-SPARE]
-            yield chunk, fine.transpose(3, 4) if fastest == "r" else fine
+            yield chunk, fine.view(count, chunk.rows, -1, scale, scale, bands)[:, :, :-SPARE]
 
     def _factors(
         self, index: Tensor, cubic: Tensor, added: Tensor | None

@@ -12,6 +12,8 @@ from hsisr.core.window import Window
 STRIP_BYTES = 352 * 2**20
 """With torch's CUDA build, which takes 580 MiB itself, two workers then stay under 1.5 GiB."""
 STRIP_ROWS = (64, 240)
+CUT_COLUMNS = 128
+"""Reading and writing a file's rows in one more piece takes as long as so many columns of halo."""
 CPU_BLOCK_BYTES, GPU_BLOCK_BYTES = 24 * 2**20, 2**27
 CPU_TILE_BYTES, GPU_TILE_BYTES = 2**26, 2**32
 """What the network may hold at a time, for each worker."""
@@ -42,7 +44,7 @@ class Plan:
         ) // self.shrinking
 
     def strips(self, window: Window, pixel_bytes: int, halo: int, step: int) -> Iterator[Window]:
-        """Strips as wide as memory allows, since most files are made of rows.
+        """The strips that fit the memory and waste least, on halos and on cutting rows apart.
 
         Their sides are multiples of `step`, so that no tile of a file is written twice.
         """
@@ -53,13 +55,16 @@ class Plan:
             count = -(-size // max(longest // step * step, step))
             return -(-size // (count * step)) * step
 
-        fitting = pixels // (window.columns + border) - border
-        # Where halos are wide, a flat strip would be mostly halo.
-        flattest = max(fewest, min(3 * border, math.isqrt(pixels) - border))
-        rows = side(window.rows, min(max(fitting, -(-flattest // step) * step), most))
-        return window.tiles(
-            rows, side(window.columns, max(pixels // (rows + border) - border, fewest))
-        )
+        def shape(height: int) -> tuple[int, int]:
+            rows = side(window.rows, height)
+            return rows, side(window.columns, max(pixels // (rows + border) - border, fewest))
+
+        def cost(sides: tuple[int, int]) -> int:
+            down, across = (window.rows - 1) // sides[0], (window.columns - 1) // sides[1]
+            area = (window.rows + border * down) * (window.columns + border * across)
+            return area + CUT_COLUMNS * window.rows * across
+
+        return window.tiles(*min(map(shape, range(most, fewest - 1, -1)), key=cost))
 
     def pieces(self, window: Window, bands: int) -> Iterator[Window]:
         """Tiles whose bands, as floats, fit a CPU's last cache."""

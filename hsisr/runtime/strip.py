@@ -42,13 +42,16 @@ class Strip:
         fine pixels along a coarse one are made side by side, and moved as one wide element.
         """
         scale, block, host = self.model.scale, block.within(self.window), torch.from_numpy(values)
-        # A GPU arranges the block itself, and sends it in one piece.
-        device = self.synthesis.coarse.stored.device
-        whole = host if device == host.device else torch.empty_like(host, device=device)
-        target = whole.unflatten(1, (-1, scale)).unflatten(0, (-1, scale)).transpose(1, 2)
         wide = WIDE_TYPES.get(math.gcd(scale * values.itemsize, max(WIDE_TYPES)))
         # At x2, BLAS suffers more than the copy gains.
-        fastest = layout[-1] if wide and scale > 2 and values.shape[2] > 1 else "b"
+        planar = bool(wide) and layout[-1] != "b" and scale > 2 and values.shape[2] > 1
+        # A GPU arranges the block itself, and sends it in one piece.
+        device = self.synthesis.coarse.stored.device
+        if planar and layout[-1] == "r":  # Whole planes are turned faster than a chunk's few rows.
+            whole = host.new_empty(host.movedim(2, 0).shape, device=device).movedim(0, 2)
+        else:
+            whole = host if device == host.device else torch.empty_like(host, device=device)
+        target = whole.unflatten(1, (-1, scale)).unflatten(0, (-1, scale)).transpose(1, 2)
         encoding, near_fill = self.encoding, False
 
         def restricted(window: Window, low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
@@ -63,14 +66,14 @@ class Strip:
             low, high = (marks.where(gaps, bound.clamp(least, most)) for bound in (low, high))
             return low, high
 
-        for chunk, fine in self._chunks(block, chunk_values, fastest, restricted):
+        for chunk, fine in self._chunks(block, chunk_values, planar, restricted):
             encoding.round(fine, torch)
             if near_fill:
                 gaps = self._gaps(chunk)
                 encoding.avoid_fills(fine, None if gaps is None else gaps[:, :, :, None, None])
             pair = [target[chunk.within(block).slices], fine[0].to(target.dtype)]
-            if wide and fastest != "b":
-                pair = [part.movedim("rc".index(fastest) + 2, -1) for part in pair]
+            if wide and planar:
+                pair = [part.movedim(3, -1) for part in pair]
                 if pair[1].shape[-1] < scale:
                     pair[1] = pair[1].repeat_interleave(scale, -1)
                 pair = [part.view(wide) for part in pair]
@@ -82,7 +85,7 @@ class Strip:
             )
 
     def _chunks(
-        self, block: Window, values: int, fastest: str, restrict: Restriction
+        self, block: Window, values: int, planar: bool, restrict: Restriction
     ) -> Iterator[tuple[Window, Tensor]]:
         """As the model renders them. An empty end of the block has one value for each pixel."""
         coarse = self.synthesis.coarse
@@ -97,7 +100,7 @@ class Strip:
                 yield run, restrict(run, stored.clone(), stored.clone())[0][:, :, :, None, None]
         if used.area:
             synthesis, addition = self.synthesis, self.addition
-            yield from self.model.render(synthesis, used, values, fastest, restrict, addition)
+            yield from self.model.render(synthesis, used, values, planar, restrict, addition)
 
     def _gaps(self, window: Window) -> Tensor | None:
         gaps = None if self.gaps is None else self.gaps[:, *window.slices]

@@ -33,18 +33,16 @@ class Addition:
     known: Layer
     """For each coarse pixel, about what share of the missing detail the guide gives."""
 
-    def over(self, window: Window, fastest: str) -> Tensor:
+    def over(self, window: Window, planar: bool) -> Tensor:
         """(1, rows, columns, scale, scale, bands), in the memory order of `Synthesis.chunks`."""
         added = by_coarse_pixel(self.components.over(window), self.components.scale).to(
             self.to_bands
         )
-        if fastest == "b":
+        if not planar:
             return added @ self.to_bands
-        added = added.transpose(3, 4) if fastest == "r" else added
         flat = added.flatten(3, 4).flatten(0, 2).mT
         fine = torch.bmm(self.to_bands.T.expand(len(flat), -1, -1), flat).mT
-        fine = fine.view(*added.shape[:5], -1)
-        return fine.transpose(3, 4) if fastest == "r" else fine
+        return fine.view(*added.shape[:5], -1)
 
 
 def detail_margin(pair: Pair) -> int:
