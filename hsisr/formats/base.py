@@ -20,6 +20,9 @@ from hsisr.core.window import Window
 AXES = "rcb"
 """Rows, columns, bands. A layout names the same three, slowest first: BSQ is "brc"."""
 
+TILE_BYTES = 2**26
+"""The most that one tile of a file takes with all its bands, since several are held at a time."""
+
 Box = tuple[slice, ...]
 
 _warning_filters = threading.RLock()
@@ -135,6 +138,7 @@ class OutputProfile:
         It is the longest, or if `fitted`, the one near it that pads the last tiles least.
         """
         step = math.lcm(unit, self.grain)
+        most = min(most, math.isqrt(TILE_BYTES // (self.shape[2] * self.dtype.itemsize)))
         longest = max(most // step, 1) * step
         sides = range(longest, longest * 3 // 4, -step) if fitted else [longest]
         return min(sides, key=lambda side: math.prod(n + -n % side for n in self.shape[:2]))

@@ -119,15 +119,19 @@ class _Comparison:
         self.patches = patches
         self.sheets = [Sheet(read, warp, w.grown(MARGIN, None), 2) for w in patches.windows]
         self.terms = torch.stack([_terms_at(warp, w) for w in patches.windows]).float()
-        self.weights = patches.valid
+        self.weights, first = patches.valid, self.sheets[0]
+        fine = first.window.scaled(warp.scale)
+        shape = len(self.sheets), fine.rows, fine.columns, first.values.shape[3]
+        self.fine = first.values.new_empty(shape)
         self.move(warp)
 
     def move(self, warp: Warp) -> None:
         self.scale, self.warp = warp.scale, warp
-        parts = zip(*(sheet.moved(warp) for sheet in self.sheets), strict=True)
-        self.fine, known = map(torch.cat, parts)
-        real = known[..., :1].movedim(3, 1)
-        real = functional.avg_pool2d(real, warp.scale).movedim(1, 3)
+        shares = []
+        for index, sheet in enumerate(self.sheets):
+            self.fine[index, None], known = sheet.moved(warp)
+            shares.append(functional.avg_pool2d(known[..., :1].movedim(3, 1), warp.scale))
+        real = torch.cat(shares).movedim(1, 3)
         self.valid = self.patches.valid * usable(real)[:, MARGIN:-MARGIN, MARGIN:-MARGIN]
 
     def reduced(self, blur: Blur, down: int = 0, across: int = 0) -> Tensor:

@@ -68,21 +68,23 @@ def reader_of(guide: Tensor) -> GuideReader:
 
 
 def _doubled(planes: Tensor) -> Tensor:
-    """(C, 1, H, W) with Lanczos's values between its own. It loses LANCZOS_REACH on each side."""
-    distances = torch.arange(-LANCZOS_REACH, LANCZOS_REACH + 1).to(planes) - 0.5
-    taps = distances.sinc() * (distances / LANCZOS_REACH).clamp(-1, 1).sinc()
-    for _ in range(2):
-        between = planes.unfold(2, len(taps), 1).mT
-        between = (taps / taps.sum()) @ between
-        own = planes[:, :, LANCZOS_REACH:-LANCZOS_REACH]
-        planes = torch.stack([own, between], 3).flatten(2, 3).mT
+    """(N, C, H, W) with Lanczos's values between its own. It loses LANCZOS_REACH on each side."""
+    distances = torch.arange(-LANCZOS_REACH, LANCZOS_REACH) + 0.5
+    taps = distances.sinc() * (distances / LANCZOS_REACH).sinc()
+    for axis in (3, 2):
+        count = planes.shape[axis] - 2 * LANCZOS_REACH
+        own = planes.narrow(axis, LANCZOS_REACH, count)
+        between = torch.zeros_like(own)
+        for start, tap in enumerate((taps / taps.sum()).tolist(), 1):
+            between.add_(planes.narrow(axis, start, count), alpha=tap)
+        planes = torch.stack([own, between], axis + 1).flatten(axis, axis + 1)
     return planes
 
 
 class Sheet:
     """The part of the guide that a window of the cube needs, ready to be moved by any small amount.
 
-    It is held at twice its resolution, since cubic interpolation alone would soften it. Gaps are
+    It is moved at twice its resolution, since cubic interpolation alone would soften it. Gaps are
     filled from their rims, so that a sliver which a shift leaves uncovered still has a guide.
     """
 
@@ -107,11 +109,11 @@ class Sheet:
             present = (~gaps).all(3, keepdim=True).to(values)
             self.known = torch.cat([present, highest_nearby(present, math.ceil(scale / 2))], 3)
             fill(values, gaps, rings)
-        self.doubled = _doubled(values.permute(3, 0, 1, 2)).transpose(0, 1).contiguous()
+        self.values = values
 
     def moved(self, warp: Warp) -> tuple[Tensor, Tensor]:
         """The window's fine pixels, and two shares of each: what is real, and real or close by."""
-        shifts = (warp.shifts(self.window, warp.scale) * warp.scale).to(self.doubled)
+        shifts = (warp.shifts(self.window, warp.scale) * warp.scale).to(self.values)
         rows = shifts[0] + (torch.arange(shifts.shape[1]).to(shifts) - self.corner[0])[:, None]
         columns = shifts[1] + (torch.arange(shifts.shape[2]).to(shifts) - self.corner[1])
         places = torch.stack([columns, rows], 2)[None]
@@ -120,7 +122,8 @@ class Sheet:
             grid = at * (2 / (at.new_tensor(planes.shape[:1:-1]) - 1)) - 1
             return functional.grid_sample(planes, grid, mode, "border", True).movedim(1, 3)
 
-        values = sample(self.doubled, 2 * (places - LANCZOS_REACH), "bicubic")
+        doubled = _doubled(self.values.movedim(3, 1).contiguous())
+        values = sample(doubled, 2 * (places - LANCZOS_REACH), "bicubic")
         if self.known is None:
             return values, values.new_ones(1, 1, 1, 2).expand(*values.shape[:3], 2)
         return values, sample(self.known.movedim(3, 1), places, "bilinear")
