@@ -74,3 +74,13 @@ def test_a_swaths_cog_keeps_its_geolocation():
     with rasterio.open("a.tif") as file:
         assert file.tags(ns="GEOLOCATION")["X_DATASET"] == "a.tif.geolocation.tif"
     assert hsisr.read("a.tif").metadata.georeference.geolocation
+
+
+@pytest.mark.parametrize("cog", [False, True])
+def test_a_tile_of_all_bands_is_bounded(monkeypatch, cog):
+    values = scene(300, 200, 5, "float64")
+    monkeypatch.setattr("hsisr.formats.base.TILE_BYTES", values[:100, :100].nbytes)
+    hsisr.write("a.tif", values, cog=cog)
+    with rasterio.open("a.tif") as file:
+        assert max(file.block_shapes[0]) <= 100
+        np.testing.assert_array_equal(file.read().transpose(1, 2, 0), values)

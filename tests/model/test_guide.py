@@ -9,7 +9,7 @@ import hsisr
 from hsisr.core.window import Window
 from hsisr.model import calibration
 from hsisr.model.guide.pair import measure_pair
-from hsisr.model.guide.warp import Warp, reader_of
+from hsisr.model.guide.warp import Sheet, Warp, reader_of
 from hsisr.runtime import plan
 from hsisr.sensor.blur import Blur
 from hsisr.sensor.resample import reduce
@@ -239,3 +239,15 @@ def test_another_instruments_colours_sharpen_a_single_thermal_band(shift):
     assert gain(result, hsisr.upscale(coarse, 4), kelvin, INNER) > 2
     with pytest.raises(hsisr.HsisrError, match="same ground"):
         guided(GUIDE[::-1], coarse)
+
+
+@pytest.mark.parametrize("shift", [(0.125, 0), (0.3, -0.45)])
+def test_a_moved_guide_keeps_its_fine_waves(shift):
+    def waves(down=0, across=0):
+        rows, columns = np.indices((128, 128)) + 4 * np.reshape([down, across], (2, 1, 1))
+        return torch.from_numpy(np.sin(1.5 * rows) + np.cos(1.2 * columns)).float()[None, ..., None]
+
+    warp, window = Warp.none(Window(0, 0, 32, 32), 4), Window(12, 12, 8, 8)
+    warp.terms[:, 0, 0] = torch.tensor(shift)
+    moved, _ = Sheet(reader_of(waves()), warp, window).moved(warp)
+    np.testing.assert_allclose(moved, waves(*shift)[:, *window.scaled(4).slices], atol=0.06)
