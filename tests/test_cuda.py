@@ -1,4 +1,4 @@
-"""These need a GPU, and neither rasterio nor spectral, which a GPU machine may lack."""
+"""These need a GPU. A GPU machine may lack rasterio, so only the GeoTIFF cases need that."""
 
 import numpy as np
 import pytest
@@ -58,6 +58,8 @@ def test_a_guide_gives_on_the_gpu_what_it_gives_on_the_cpu():
 @pytest.mark.parametrize("suffix", [".bsq", ".bil", ".bip", ".tif", ".mat"])
 @pytest.mark.parametrize(("dtype", "scale"), [("int16", 4), ("uint16", 3), ("float32", 2)])
 def test_every_layout_is_written_as_on_the_cpu(suffix, dtype, scale):
+    if suffix == ".tif":
+        pytest.importorskip("rasterio")
     values = make_scene(48).data.astype(dtype)
     values[:9, :7] = 9999
     cube = hsisr.Cube(values, hsisr.Metadata(nodata=9999))
