@@ -31,9 +31,9 @@ from hsisr.model.sample import take_sample
 from hsisr.model.statistics import SceneStatistics
 from hsisr.model.tensors import map_tensors
 from hsisr.runtime.device import choose_device, fastest_precision, is_out_of_memory
-from hsisr.runtime.heap import release_freed_memory
+from hsisr.runtime.heap import growth_limit, release_freed_memory
 from hsisr.runtime.options import Options
-from hsisr.runtime.plan import Plan
+from hsisr.runtime.plan import CPU_TILE_SPREAD, Plan
 from hsisr.runtime.preparation import on_device, prepare_strip
 from hsisr.runtime.strip import Strip, pinned_like
 from hsisr.runtime.threads import Workers, behind
@@ -301,6 +301,7 @@ class Enlargement:
         channels = inputs.shape[3]
         values = inputs.new_zeros(1, window.rows, window.columns, self.scale**2, channels)
         variance = values.new_zeros(values.shape[:4]) if ensemble else None
+        limit_growth = growth_limit(workers.count * CPU_TILE_SPREAD)
 
         def predict(tile: Window) -> None:
             if not (used := coarse.occupied(tile)).area:
@@ -314,6 +315,7 @@ class Enlargement:
             values[:, *tile.within(window).slices] = part.values
             if variance is not None and part.variance is not None:
                 variance[:, *tile.within(window).slices] = part.variance
+            limit_growth()
 
         footprint = model.network.footprint(channels, model.tail) * self.precision.itemsize
         side = self.options.tile

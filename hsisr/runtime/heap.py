@@ -1,8 +1,11 @@
 """Tunes glibc's allocator for large tensors. With another C library, these do nothing."""
 
 import ctypes
+import mmap
 import platform
+from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = 1, -1, -4, -8
 
@@ -28,3 +31,18 @@ def release_freed_memory() -> None:
     """Give the holes in the heap back. Tensors of other sizes could not use them."""
     if glibc := _glibc():
         glibc.malloc_trim(0)
+
+
+def _resident_bytes() -> int:
+    status = Path("/proc/self/statm")
+    return int(status.read_text().split()[1]) * mmap.PAGESIZE if status.exists() else 0
+
+
+def growth_limit(size: int) -> Callable[[], None]:
+    """A call that releases freed memory if the process has grown by more than `size` since now.
+
+    glibc seldom fits an aligned block into the hole that one of its size left, so work that only
+    repeats itself still spreads through the heap.
+    """
+    limit = _resident_bytes() + size
+    return lambda: release_freed_memory() if _resident_bytes() > limit else None

@@ -17,6 +17,8 @@ CUT_COLUMNS = 128
 CPU_BLOCK_BYTES, GPU_BLOCK_BYTES = 24 * 2**20, 2**27
 CPU_TILE_BYTES, GPU_TILE_BYTES = 2**26, 2**32
 """What the network may hold at a time, for each worker."""
+CPU_TILE_SPREAD = 2 * CPU_TILE_BYTES
+"""Over how much of the heap that may spread, before the holes are given back."""
 CPU_CHUNK_VALUES, GPU_CHUNK_VALUES = 2**19, 2**26
 """Fine values made at a time. On a CPU they should stay in the cache until they are stored."""
 SMALLEST_SIDE = 8
