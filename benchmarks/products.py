@@ -115,6 +115,6 @@ def prisma(side: str = "1200") -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (reading, upscaling, neon, prisma)}
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for name, *words in (choice.split("=") for choice in sys.argv[1:] or parts):
+    for name, *words in (choice.split("=") for choice in sys.argv[1:] or parts):
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
             parts[name](*words)
